@@ -1,0 +1,81 @@
+package health
+
+// Code names a kind of problem. Codes are stable.
+type Code string
+
+// The codes.
+const (
+	Undervoltage      Code = "undervoltage"
+	DiskLow           Code = "disk_low"
+	StoreDamaged      Code = "store_damaged"
+	GPIOUnavailable   Code = "gpio_unavailable"
+	ModemMissing      Code = "modem_missing"
+	ModemPortBusy     Code = "modem_port_busy"
+	ModemUnresponsive Code = "modem_unresponsive"
+	PowerKeyInert     Code = "power_key_inert"
+	NoPowerControl    Code = "no_power_control"
+	InitCommandFailed Code = "init_command_failed"
+	SIMMissing        Code = "sim_missing"
+	SIMPINRequired    Code = "sim_pin_required"
+	SIMPINRejected    Code = "sim_pin_rejected"
+	NotRegistered     Code = "not_registered"
+	SMSCMissing       Code = "smsc_missing"
+	SendingRefused    Code = "sending_refused"
+	RateLimited       Code = "rate_limited"
+	DataDown          Code = "data_down"
+	NotConfigured     Code = "not_configured"
+	NoNetwork         Code = "no_network"
+	BrokerUnreachable Code = "broker_unreachable"
+	BrokerAuth        Code = "broker_auth"
+	DuplicateDeviceID Code = "duplicate_device_id"
+	BackendNotAcking  Code = "backend_not_acking"
+	ClockUnset        Code = "clock_unset"
+	EventsDropped     Code = "events_dropped"
+	DeadLetters       Code = "dead_letters"
+)
+
+// Condition declares a kind of problem.
+type Condition struct {
+	Code Code
+	// Causes hide this condition while one of them is raised.
+	Causes []Code
+	Remedy string
+}
+
+var (
+	noModem  = []Code{ModemMissing, ModemPortBusy, ModemUnresponsive}
+	noRadio  = append([]Code{SIMMissing, SIMPINRequired, SIMPINRejected, NotRegistered}, noModem...)
+	noBroker = []Code{NotConfigured, NoNetwork, BrokerUnreachable, BrokerAuth, DuplicateDeviceID}
+)
+
+// Conditions runs along the chain from power to backend, which is the order
+// in which a technician should read problems.
+var Conditions = []Condition{
+	{Code: Undervoltage, Remedy: "Use a supply of 5.1 V and 3 A or more, on a short, thick cable."},
+	{Code: DiskLow, Remedy: "Free space on the file system of data_dir, or let the backend ack its events. Work resumes by itself."},
+	{Code: StoreDamaged, Remedy: "Check the card and the supply, and ask the backend what it misses. Delete the damaged copy to clear this."},
+	{Code: GPIOUnavailable, Remedy: "Check board.model, and that this user may open /dev/gpiochip*; then restart the agent."},
+	{Code: ModemMissing, Remedy: "Check the modem's power, its USB cable, and modem.port."},
+	{Code: ModemPortBusy, Remedy: "Stop the program that holds the port. For ModemManager: systemctl mask --now ModemManager."},
+	{Code: ModemUnresponsive, Remedy: "The gateway is resetting the modem. If this lasts, check the supply, the UART jumper, modem.port and modem.baud."},
+	{Code: PowerKeyInert, Remedy: "Move the HAT's PWR jumper from 3V3 to D6, so that GPIO 6 reaches the power key."},
+	{Code: NoPowerControl, Remedy: "Remove the modem's power by hand. To let the gateway do it, set board.model or board.power_cycle_command."},
+	{Code: InitCommandFailed, Causes: noModem, Remedy: "Correct or remove that setting."},
+	{Code: SIMMissing, Causes: noModem, Remedy: "Insert the SIM, or clean and reseat it. It is found within five minutes, or at once with restart_modem."},
+	{Code: SIMPINRequired, Causes: noModem, Remedy: "Set modem.pin and restart the agent, or unlock the SIM in a phone and switch its PIN off."},
+	{Code: SIMPINRejected, Causes: noModem, Remedy: "Correct modem.pin and restart the agent. The rejected PIN is never tried again."},
+	{Code: NotRegistered, Causes: noModem, Remedy: "Check the antenna, that the SIM is active, and modem.network_mode."},
+	{Code: SMSCMissing, Causes: noRadio, Remedy: "Set modem.smsc to the operator's service-centre number."},
+	{Code: SendingRefused, Causes: noRadio, Remedy: "Check the SIM's credit and that it is not barred. The queue is kept; restart_modem tries again at once."},
+	{Code: RateLimited, Remedy: "Wait, or raise outbox.max_per_minute or outbox.max_per_day."},
+	{Code: DataDown, Causes: noRadio, Remedy: "Check cellular.apn, cellular.roaming, the SIM's data plan, and that the modem's USB cable is in."},
+	{Code: NotConfigured, Remedy: "Set mqtt.broker. Events wait on disk until then."},
+	{Code: NoNetwork, Remedy: "Check the Ethernet cable, the Wi-Fi or [cellular]."},
+	{Code: BrokerUnreachable, Causes: []Code{NoNetwork, DuplicateDeviceID}, Remedy: "Check mqtt.broker, that the broker runs, and any firewall between."},
+	{Code: BrokerAuth, Remedy: "Correct the credentials in [mqtt], or the broker's users and ACL. A changed file is tried at once."},
+	{Code: DuplicateDeviceID, Remedy: "Give each gateway its own device_id. If they have, check that the broker's policy allows this gateway's topics."},
+	{Code: BackendNotAcking, Causes: noBroker, Remedy: `Start the backend and have it publish each event's id to the acks topic, or set mqtt.ack = "broker".`},
+	{Code: ClockUnset, Remedy: "Let the gateway reach an NTP server. Messages with notBefore or expiresAt wait until then."},
+	{Code: EventsDropped, Remedy: "Bring the backend back, or raise retention.max_events."},
+	{Code: DeadLetters, Remedy: "Read them with `cellpost dead list`, and clear them with `cellpost dead drop --all`."},
+}

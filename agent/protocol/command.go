@@ -1,0 +1,80 @@
+package protocol
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// CommandType says what a Command asks for.
+type CommandType string
+
+// The commands, each with the type of its payload.
+const (
+	CommandSendSMS      CommandType = "send_sms"      // SendSMS
+	CommandCancelSMS    CommandType = "cancel_sms"    // Target
+	CommandGetSMS       CommandType = "get_sms"       // Target
+	CommandGetStatus    CommandType = "get_status"    // none
+	CommandSendUSSD     CommandType = "send_ussd"     // SendUSSD
+	CommandRestartModem CommandType = "restart_modem" // RestartModem, or none
+	CommandResync       CommandType = "resync"        // none
+)
+
+// Command is one request to a gateway. A repeat with the same ID and meaning
+// is not carried out again.
+type Command struct {
+	ID   string      `json:"id,omitempty"`
+	Type CommandType `json:"type"`
+	// Epoch, if set, makes a gateway in another epoch refuse the command.
+	Epoch   string          `json:"epoch,omitempty"`
+	Payload json.RawMessage `json:"payload,omitempty"`
+}
+
+// Priority orders the messages that wait to be sent.
+type Priority string
+
+// The priorities; empty means normal.
+const (
+	PriorityHigh   Priority = "high"
+	PriorityNormal Priority = "normal"
+	PriorityLow    Priority = "low"
+)
+
+// SendSMS is the payload of CommandSendSMS.
+type SendSMS struct {
+	To   string `json:"to"`
+	Body string `json:"body"`
+	// DeliveryReport is true if nil.
+	DeliveryReport *bool     `json:"deliveryReport,omitempty"`
+	Priority       Priority  `json:"priority,omitempty"`
+	NotBefore      time.Time `json:"notBefore,omitzero"`
+	ExpiresAt      time.Time `json:"expiresAt,omitzero"`
+	// TTLSec counts from the gateway's acceptance of the command.
+	TTLSec int64 `json:"ttlSec,omitempty"`
+	Flash  bool  `json:"flash,omitempty"`
+	// ResendIfUnconfirmed prefers a possible duplicate to a possible loss.
+	ResendIfUnconfirmed bool `json:"resendIfUnconfirmed,omitempty"`
+	// Ref is echoed in every SMSStatus.
+	Ref string `json:"ref,omitempty"`
+}
+
+// Target names the earlier send_sms that a command is about.
+type Target struct {
+	CommandID string `json:"commandId"`
+}
+
+// SendUSSD is the payload of CommandSendUSSD: a code such as "*100#", or the
+// next choice in a menu that is open.
+type SendUSSD struct {
+	Code string `json:"code"`
+}
+
+// RestartModem is the payload of CommandRestartModem.
+type RestartModem struct {
+	// Step is StepSoftReset if empty.
+	Step RecoveryStep `json:"step,omitempty"`
+}
+
+// Ack tells a gateway which events it may forget.
+type Ack struct {
+	IDs []string `json:"ids"`
+}
