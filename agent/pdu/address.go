@@ -65,7 +65,7 @@ func (a address) name() string {
 	return decodeGSM7([]Message{{body: septets}})
 }
 
-// isVoicemailSign recognises the sender by which CPHS (4.2, B.4.2) sets or
+// isVoicemailSign recognises the sender by which the CPHS standard sets or
 // clears the voicemail sign. The masked bits say which, and for which line.
 func (a address) isVoicemailSign() bool {
 	return a.digits == 4 && a.format&0x7F == numberAlphanumeric && a.value[0]&0x7E == 0x10

@@ -37,8 +37,10 @@ func (t table) with(changes runs) table {
 
 // defaultTable is the GSM 7-bit default alphabet (6.2.1).
 var defaultTable = table{}.with(runs{
-	0x00: "@£$¥èéùìòÇ\nØø\rÅåΔ_ΦΓΛΩΠΨΣΘΞ", 0x1C: "ÆæßÉ !\"#¤%&'()*+,-./0123456789:;",
-	0x3C: "<=>?¡ABCDEFGHIJKLMNOPQRSTUVWXYZÄ", 0x5C: "ÖÑÜ§¿abcdefghijklmnopqrstuvwxyzä", 0x7C: "öñüà",
+	0x00: "@£$¥èéùìòÇ\nØø\rÅåΔ_ΦΓΛΩΠΨΣΘΞ", 0x1C: "ÆæßÉ",
+	0x20: " !\"#¤%&'()*+,-./0123456789:;<=>?",
+	0x40: "¡ABCDEFGHIJKLMNOPQRSTUVWXYZÄÖÑÜ§",
+	0x60: "¿abcdefghijklmnopqrstuvwxyzäöñüà",
 })
 
 // defaultExtension is its extension table (6.2.1.1).
