@@ -64,7 +64,7 @@ func New(options Options) (*Modem, error) {
 		interpreterDone: make(chan struct{}),
 		settings:        factorySettings(),
 		saved:           map[string]int{},
-		radio:           radio{coverage: statHome, signal: 22},
+		radio:           radio{function: functionFull, coverage: statHome, signal: 22},
 		data:            factoryPacketData(),
 		flash:           newMemory("ME", flashSlots),
 		reports:         newMemory("SR", reportSlots),

@@ -48,7 +48,7 @@ var numericSettings = map[string]numericSetting{
 	"+CSMS":  {allowed: []int{0, 1}},
 	"+CTZR":  {allowed: []int{0, 1}},
 	"+CTZU":  {factory: 1, allowed: []int{0, 1}, saved: true},
-	"+CUSD":  {factory: 1, allowed: []int{0, 1}},
+	"+CUSD":  {allowed: []int{0, 1}},
 }
 
 func numericDefinition(name string) (definition, bool) {

@@ -17,7 +17,8 @@ func (m *Modem) OnUSSD(hook func(code string) USSDAnswer) {
 	m.update(func() { m.hooks.ussd = hook })
 }
 
-// PushUSSD sends a notice that the host did not ask for.
+// PushUSSD sends a notice that the host did not ask for. The modem shows it only
+// after AT+CUSD=1.
 func (m *Modem) PushUSSD(text string) {
 	m.update(func() { m.presentUSSD(USSDAnswer{Text: text}) })
 }
