@@ -129,15 +129,15 @@ func (r *octetReader) validity(first byte) time.Duration {
 		}
 		return 0
 	}
-	switch value := time.Duration(r.octet()); {
+	switch value := int(r.octet()); {
 	case value <= 143:
-		return (value + 1) * 5 * time.Minute
+		return time.Duration(value+1) * 5 * time.Minute
 	case value <= 167:
-		return 12*time.Hour + (value-143)*30*time.Minute
+		return 12*time.Hour + time.Duration(value-143)*30*time.Minute
 	case value <= 196:
-		return (value - 166) * day
+		return time.Duration(value-166) * day
 	default:
-		return (value - 192) * 7 * day
+		return time.Duration(value-192) * 7 * day
 	}
 }
 
