@@ -1,0 +1,90 @@
+package backend
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/cellpost/cellpost/agent/protocol"
+	"github.com/cellpost/cellpost/agent/retry"
+)
+
+// stableAfter is how long a connection must last to reset the backoff. Two
+// clients with one id would otherwise evict each other at full speed.
+const stableAfter = 10 * time.Second
+
+// stayConnected is the reconnect loop.
+func (c *Client) stayConnected(ctx context.Context) {
+	for failures := 1; ; failures++ {
+		lasted, err := c.serveConnection(ctx)
+		c.disconnected()
+		if ctx.Err() != nil {
+			return
+		}
+		if lasted >= stableAfter {
+			failures = 1
+		}
+		wait := retry.Connection.Jitter(failures)
+		c.options.Logger.Warn("no connection to the broker", "reason", err, "retryIn", wait)
+		if !sleep(ctx, wait) {
+			return
+		}
+	}
+}
+
+// serveConnection connects, and publishes until the connection or ctx ends.
+func (c *Client) serveConnection(ctx context.Context) (lasted time.Duration, err error) {
+	conn := newConnection(c.options, c.receive)
+	defer conn.close()
+	if err := conn.open(ctx); err != nil {
+		return 0, err
+	}
+	c.options.Logger.Info("connected to the broker")
+	start := time.Now()
+	for err == nil {
+		select {
+		case <-c.toSend.wake:
+			err = c.sendDue(ctx, conn)
+		case err = <-conn.lost:
+		case <-ctx.Done():
+			err = errors.Join(ctx.Err(), c.sendDue(ctx, conn)) // the last acks
+		}
+	}
+	return time.Since(start), err
+}
+
+func (c *Client) disconnected() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	now := time.Now()
+	for _, g := range c.gateways {
+		g.disconnected(now)
+		c.actOn(g)
+	}
+}
+
+// sendDue may lose what it has taken: the next connection repeats the commands,
+// and its resync brings back the events whose acks went missing.
+func (c *Client) sendDue(ctx context.Context, conn *connection) error {
+	var due []outgoing
+	c.mu.Lock()
+	for g := range c.toSend.take() {
+		due = append(due, g.takeOutgoing())
+	}
+	c.mu.Unlock()
+
+	for _, out := range due {
+		// Acks go first, so that a resync does not replay what they cover.
+		if len(out.acks) > 0 {
+			if err := conn.publish(ctx, out.deviceID, protocol.ChannelAcks, protocol.Ack{IDs: out.acks}); err != nil {
+				return err
+			}
+		}
+		for _, command := range out.commands {
+			if err := conn.publish(ctx, out.deviceID, protocol.ChannelCommands, command); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
