@@ -1,0 +1,150 @@
+package store
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Badger writes through mappings, which a full disk answers with SIGBUS. So
+// the current log is allocated in advance, and a commit that might begin the
+// next one goes ahead only with headroom, taken from a reserve if need be.
+const (
+	logBytes     = memTableBytes + 256<<10 // a full log and one more commit
+	headroom     = 3 << 20                 // the next log, and the table made of this one
+	reserveBytes = 4 << 20
+	reserveFile  = "reserve"
+)
+
+// SpacePoll is how often to look at a full disk: nothing announces free space.
+const SpacePoll = 500 * time.Millisecond
+
+// space accounts for the disk. The Store's mutex guards it.
+type space struct {
+	dir        string // Badger's
+	reserve    string
+	reserved   int64
+	tableBytes int64 // what a compaction may have to write again
+	logID      int
+	logFill    int64 // an upper bound, staged changes included
+	unsynced   int64 // the staged part of logFill
+	blocked    bool  // a staged batch waits for room
+}
+
+func newSpace(dataDir string) space {
+	s := space{dir: filepath.Join(dataDir, storeDir), reserve: filepath.Join(dataDir, reserveFile)}
+	if info, err := os.Stat(s.reserve); err == nil {
+		s.reserved = info.Size()
+	}
+	return s
+}
+
+func (s *space) free() int64 {
+	var fs unix.Statfs_t
+	if unix.Statfs(filepath.Dir(s.dir), &fs) != nil {
+		return 0
+	}
+	return int64(fs.Bavail) * fs.Bsize
+}
+
+// short keeps room to compact: otherwise a store that had filled the disk
+// could never shrink. It also makes the reserve whole again.
+func (s *space) short() bool {
+	if s.free()-(reserveBytes-s.reserved) < s.tableBytes+headroom {
+		return true
+	}
+	if s.reserved < reserveBytes && allocate(s.reserve, reserveBytes) == nil {
+		s.reserved = reserveBytes
+	}
+	return false
+}
+
+func (s *space) makeHeadroom() bool {
+	lack := headroom - s.free()
+	if lack <= 0 {
+		return true
+	}
+	if lack > s.reserved || os.Truncate(s.reserve, s.reserved-lack) != nil {
+		return false
+	}
+	s.reserved -= lack
+	return true
+}
+
+func (s *space) admit(cost int64) bool {
+	if s.blocked || s.logFill+cost >= memTableBytes && !s.makeHeadroom() {
+		return false
+	}
+	s.logFill += cost
+	s.unsynced += cost
+	return true
+}
+
+// readyToCommit looks again, since others write to the disk too.
+func (s *space) readyToCommit() bool {
+	s.blocked = s.logFill >= memTableBytes && !s.makeHeadroom()
+	return !s.blocked
+}
+
+// committed notices that Badger has begun a new log.
+func (s *space) committed(cost int64) (rotated bool) {
+	s.unsynced -= cost
+	if s.logFill < memTableBytes {
+		return false
+	}
+	if _, err := os.Stat(s.logPath(s.logID + 1)); err != nil {
+		return false
+	}
+	s.adoptLog(s.logID+1, cost)
+	return true
+}
+
+func (s *space) logPath(id int) string { return filepath.Join(s.dir, fmt.Sprintf("%05d.mem", id)) }
+
+// adoptNewestLog is for after Badger has opened, or has been made to flush.
+func (s *space) adoptNewestLog() {
+	if ids := fileIDs(s.dir, ".mem"); len(ids) > 0 {
+		s.adoptLog(ids[len(ids)-1], 0)
+	}
+}
+
+func (s *space) adoptLog(id int, written int64) {
+	s.logID, s.logFill = id, written+s.unsynced
+	if allocate(s.logPath(id), logBytes) != nil {
+		s.logFill = memTableBytes // so every commit asks for headroom
+	}
+	adviseRandom(s.logPath(id))
+}
+
+func allocate(path string, size int64) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return unix.Fallocate(int(file.Fd()), 0, 0, size)
+}
+
+// adviseRandom stops read-ahead on Badger's mapping of a log. With it, the
+// kernel backs the mapping with large pages, and each commit writes a whole one.
+func adviseRandom(path string) {
+	mappings, err := os.Open("/proc/self/maps")
+	if err != nil {
+		return
+	}
+	defer mappings.Close()
+	for lines := bufio.NewScanner(mappings); lines.Scan(); {
+		var from, to uintptr
+		if !strings.HasSuffix(lines.Text(), path) {
+			continue
+		}
+		if _, err := fmt.Sscanf(lines.Text(), "%x-%x", &from, &to); err == nil {
+			_, _, _ = unix.Syscall(unix.SYS_MADVISE, from, to-from, unix.MADV_RANDOM) // only a hint
+		}
+	}
+}

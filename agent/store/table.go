@@ -1,0 +1,127 @@
+package store
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/cellpost/cellpost/agent/protocol"
+)
+
+// Table maps keys, ordered as bytes, to records kept as JSON. Its name and
+// its record's field names are part of the stored format.
+type Table[V any] struct{ prefix string }
+
+var tableNames = map[string]bool{"store": true}
+
+// NewTable declares a table. Call it once, for a package-level variable.
+func NewTable[V any](name string) Table[V] {
+	if tableNames[name] {
+		panic("two tables are named " + name)
+	}
+	tableNames[name] = true
+	return Table[V]{prefix: name + "/"}
+}
+
+// Get returns a record, or the zero value and false.
+func (t Table[V]) Get(tx *Tx, key string) (record V, found bool) {
+	found = tx.get(t.prefix+key, func(value []byte) {
+		if err := json.Unmarshal(value, &record); err != nil {
+			panic(fmt.Sprintf("a record of table %s is unreadable: %v", t.prefix, err))
+		}
+	})
+	return record, found
+}
+
+// Has is Get without the cost of decoding.
+func (t Table[V]) Has(tx *Tx, key string) bool {
+	return tx.get(t.prefix+key, func([]byte) {})
+}
+
+// Put adds or replaces a record.
+func (t Table[V]) Put(tx *Tx, key string, record V) {
+	value, err := protocol.Marshal(record)
+	if err != nil {
+		panic(fmt.Sprintf("a record of table %s cannot be stored: %v", t.prefix, err))
+	}
+	tx.put(t.prefix, key, value)
+}
+
+// Delete removes a record, if it is there.
+func (t Table[V]) Delete(tx *Tx, key string) { tx.put(t.prefix, key, nil) }
+
+// Keys lists up to limit keys in order, starting at from.
+func (t Table[V]) Keys(tx *Tx, from string, limit int) []string {
+	return tx.keys(t.prefix, from, limit)
+}
+
+// First returns the lowest key.
+func (t Table[V]) First(tx *Tx) (key string, found bool) {
+	if keys := t.Keys(tx, "", 1); len(keys) > 0 {
+		return keys[0], true
+	}
+	return "", false
+}
+
+// Each visits every key, each in a transaction of its own, so that memory does
+// not grow with the table. A record whose visit ends in a Fault is deleted:
+// Each is for rebuilding and clearing.
+func (t Table[V]) Each(s *Store, visit func(tx *Tx, key string)) error {
+	const page = 512
+	for from := ""; ; {
+		var keys []string
+		if err := s.View(func(tx *Tx) { keys = t.Keys(tx, from, page) }); err != nil || len(keys) == 0 {
+			return err
+		}
+		for _, key := range keys {
+			_, err := s.Stage(Soon, func(tx *Tx) error { visit(tx, key); return nil })
+			if IsFault(err) {
+				_, err = s.Stage(Soon, func(tx *Tx) error { t.Delete(tx, key); return nil })
+			}
+			if err != nil {
+				return err
+			}
+		}
+		from = keys[len(keys)-1] + "\x00"
+	}
+}
+
+// Clear deletes every record.
+func (t Table[V]) Clear(s *Store) error { return t.Each(s, t.Delete) }
+
+// Cell is a table of one record, which starts as the zero value.
+type Cell[V any] struct{ table Table[V] }
+
+// NewCell declares a cell, as NewTable does a table.
+func NewCell[V any](name string) Cell[V] { return Cell[V]{NewTable[V](name)} }
+
+// Get returns the record.
+func (c Cell[V]) Get(tx *Tx) V {
+	record, _ := c.table.Get(tx, "")
+	return record
+}
+
+// Put replaces the record.
+func (c Cell[V]) Put(tx *Tx, record V) { c.table.Put(tx, "", record) }
+
+// Change replaces the record with an edited one.
+func (c Cell[V]) Change(tx *Tx, edit func(*V)) {
+	record := c.Get(tx)
+	edit(&record)
+	c.Put(tx, record)
+}
+
+// NumberKey makes a key that sorts as its number does.
+func NumberKey(n uint64) string { return string(binary.BigEndian.AppendUint64(nil, n)) }
+
+// SplitNumberKey undoes NumberKey, and returns what was appended to it.
+func SplitNumberKey(key string) (n uint64, rest string) {
+	return binary.BigEndian.Uint64([]byte(key[:8])), key[8:]
+}
+
+// IsFault reports whether err is a Fault.
+func IsFault(err error) bool {
+	_, is := errors.AsType[*Fault](err)
+	return is
+}

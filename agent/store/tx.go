@@ -1,0 +1,159 @@
+package store
+
+import (
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dgraph-io/badger/v4"
+
+	"github.com/cellpost/cellpost/agent/clock"
+)
+
+// Tx is a transaction. It must not outlive the function that it was given to.
+// Its methods and the tables' return no errors: one ends the whole transaction.
+type Tx struct {
+	changes
+	store *Store
+	now   clock.Instant
+	heads map[string]head
+}
+
+// head is where a table's live keys begin, at the earliest. Without it each
+// look at a queue would crawl over the tombstones of all that has left it.
+type head struct {
+	key   string
+	empty bool
+}
+
+// readError is a failure of the disk, not of the transaction.
+type readError struct{ error }
+
+// Now is the running time at which the transaction began.
+func (tx *Tx) Now() clock.Instant { return tx.now }
+
+// AfterSync calls notify once the transaction's writes are on disk, in the order of the
+// transactions. It must not block, nor use the store.
+func (tx *Tx) AfterSync(notify func()) { tx.after = append(tx.after, notify) }
+
+// Erase asks that what this transaction deletes be removed from the files
+// too, not merely hidden.
+func (tx *Tx) Erase() { tx.erasure = true }
+
+// SpaceShort reports that the disk has room only to finish work, not to take more.
+func (tx *Tx) SpaceShort() bool { return tx.store.space.short() }
+
+func (tx *Tx) get(key string, use func(value []byte)) bool {
+	value, staged := tx.writes[key]
+	for i := len(tx.store.batches) - 1; i >= 0 && !staged; i-- {
+		value, staged = tx.store.batches[i].writes[key]
+	}
+	if staged {
+		if value != nil {
+			use(value)
+		}
+		return value != nil
+	}
+	item, err := tx.store.snapshot.Get([]byte(key))
+	if errors.Is(err, badger.ErrKeyNotFound) {
+		return false
+	}
+	if err == nil {
+		err = item.Value(func(value []byte) error { use(value); return nil })
+	}
+	if err != nil {
+		panic(readError{err})
+	}
+	return true
+}
+
+func (tx *Tx) put(table, key string, value []byte) {
+	if tx.writes == nil {
+		tx.writes = map[string][]byte{}
+	}
+	full := table + key
+	if old, rewritten := tx.writes[full]; rewritten {
+		tx.bytes -= len(full) + len(old)
+	}
+	tx.writes[full] = value
+	tx.bytes += len(full) + len(value)
+	if !fitsCommit(len(tx.writes), tx.bytes) {
+		panic("the transaction is too large")
+	}
+	if h := tx.head(table); value != nil && (h.empty || key < h.key) {
+		tx.setHead(table, head{key: key})
+	}
+}
+
+func (tx *Tx) head(table string) head {
+	if h, moved := tx.heads[table]; moved {
+		return h
+	}
+	return tx.store.heads[table]
+}
+
+func (tx *Tx) setHead(table string, h head) {
+	if tx.heads == nil {
+		tx.heads = map[string]head{}
+	}
+	tx.heads[table] = h
+}
+
+func (tx *Tx) keepHeads() { maps.Copy(tx.store.heads, tx.heads) }
+
+// keys lists up to limit live keys of a table, in order, starting at from.
+func (tx *Tx) keys(table, from string, limit int) []string {
+	h := tx.head(table)
+	if h.empty || limit <= 0 {
+		return nil
+	}
+	if from > h.key {
+		return tx.scan(table, from, limit)
+	}
+	if limit == 1 && tx.get(table+h.key, func([]byte) {}) {
+		return []string{h.key}
+	}
+	keys := tx.scan(table, h.key, limit)
+	if len(keys) == 0 {
+		tx.setHead(table, head{empty: true})
+	} else {
+		tx.setHead(table, head{key: keys[0]})
+	}
+	return keys
+}
+
+func (tx *Tx) scan(table, from string, limit int) []string {
+	start := table + from
+	staged := map[string]bool{} // whether the key is live
+	note := func(writes map[string][]byte) {
+		for key, value := range writes {
+			if key >= start && strings.HasPrefix(key, table) {
+				staged[key[len(table):]] = value != nil
+			}
+		}
+	}
+	for _, batch := range tx.store.batches {
+		note(batch.writes)
+	}
+	note(tx.writes)
+
+	var keys []string
+	synced := tx.store.snapshot.NewIterator(badger.IteratorOptions{Prefix: []byte(table)})
+	defer synced.Close()
+	for synced.Seek([]byte(start)); synced.Valid(); synced.Next() {
+		key := string(synced.Item().Key()[len(table):])
+		if _, overlaid := staged[key]; !overlaid {
+			if keys = append(keys, key); len(keys) == limit {
+				break
+			}
+		}
+	}
+	for key, live := range staged {
+		if live {
+			keys = append(keys, key)
+		}
+	}
+	slices.Sort(keys)
+	return keys[:min(limit, len(keys))]
+}

@@ -1,0 +1,123 @@
+package store
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cellpost/cellpost/agent/watchdog"
+)
+
+// Erasing rewrites every table, so how often it runs depends on their size.
+const (
+	eraseBytesPerDay = 32 << 20
+	eraseSoonest     = time.Minute
+	eraseLatest      = 24 * time.Hour
+	eraseAfterQuiet  = 2 * time.Second
+	eraseAtCloseUpTo = 16 << 20 // a larger store would hold up the stop
+	eraseKey         = "store/erase"
+)
+
+// upkeep compacts and erases on demand: Badger's own compactors would wake
+// hundreds of times a second. It belongs to the commit loop.
+type upkeep struct {
+	store      *Store
+	compacting atomic.Bool
+	background sync.WaitGroup
+	dirtySince time.Time // zero if nothing waits to be erased
+}
+
+func newUpkeep(s *Store) *upkeep {
+	u := &upkeep{store: s}
+	if s.runningAtOpen > 0 {
+		u.dirtySince = time.Now() // the last run may have ended with some left
+	}
+	u.compactIfDue()
+	return u
+}
+
+func (u *upkeep) committed(batch *Commit, rotated bool) {
+	if batch.erasure && u.dirtySince.IsZero() {
+		u.dirtySince = time.Now()
+	}
+	if rotated {
+		u.compactIfDue()
+	}
+}
+
+// measure returns the size of the tables, how many of them are fresh from a
+// log, and whether there is room to write them all again.
+func (u *upkeep) measure() (bytes int64, fresh int, room bool) {
+	levels := u.store.db.Levels()
+	bytes = levels[0].Size + levels[1].Size
+	u.store.mu.Lock()
+	defer u.store.mu.Unlock()
+	u.store.space.tableBytes = bytes
+	return bytes, levels[0].NumTables, u.store.space.free() >= bytes+headroom
+}
+
+// compactIfDue lets more fresh tables gather as the store grows: each costs
+// every read a little, while each compaction rewrites everything.
+func (u *upkeep) compactIfDue() {
+	bytes, fresh, room := u.measure()
+	if fresh < min(4+int(bytes>>20), 16) || !room || !u.compacting.CompareAndSwap(false, true) {
+		return
+	}
+	u.background.Go(func() {
+		defer u.compacting.Store(false)
+		if err := u.store.db.Flatten(1); err != nil {
+			u.store.log.Error("compaction failed", "error", err)
+		}
+		u.measure()
+	})
+}
+
+// eraseIfDue returns how long to wait before asking again.
+func (u *upkeep) eraseIfDue(lastCommit time.Time) time.Duration {
+	if u.dirtySince.IsZero() {
+		return eraseLatest
+	}
+	u.store.mu.Lock()
+	share := float64(u.store.space.tableBytes) / eraseBytesPerDay
+	u.store.mu.Unlock()
+	interval := min(max(time.Duration(share*float64(24*time.Hour)), eraseSoonest), eraseLatest)
+	wait := time.Until(u.dirtySince.Add(interval))
+	if wait > -eraseSoonest { // a busy store gets a minute's grace to fall quiet
+		wait = max(wait, time.Until(lastCommit.Add(eraseAfterQuiet)))
+	}
+	if wait > 0 {
+		return wait
+	}
+	if !u.erase() {
+		return eraseSoonest
+	}
+	return eraseLatest
+}
+
+// erase drops a key written for the purpose. That is Badger's only call that
+// flushes the log and merges it into the tables, which is what loses deleted values.
+func (u *upkeep) erase() bool {
+	defer u.store.watchdog.Working("store", watchdog.Usual)()
+	u.background.Wait()
+	if _, _, room := u.measure(); !room || !u.store.checkpoint(map[string][]byte{eraseKey: {0}}) {
+		return false
+	}
+	err := u.store.db.DropPrefix([]byte(eraseKey))
+	u.measure()
+	u.store.mu.Lock()
+	defer u.store.mu.Unlock()
+	if err != nil {
+		u.store.fail(err)
+		return false
+	}
+	u.store.space.adoptNewestLog()
+	u.dirtySince = time.Time{}
+	return true
+}
+
+func (u *upkeep) finish() {
+	u.background.Wait()
+	if bytes, _, _ := u.measure(); u.dirtySince.IsZero() || bytes > eraseAtCloseUpTo || !u.erase() {
+		u.store.checkpoint(nil)
+	}
+}
