@@ -41,9 +41,9 @@
 // A gateway that is re-flashed or salvages its store starts a new epoch, which
 // counts from 1 again. Events known to remain from an older epoch are handled
 // first. If the gateway answers three requests for a replay with nothing of
-// that epoch, the holes in it become gaps. An event that no publication has
-// hinted at cannot be waited for: it is handled when it comes, even after a
-// newer epoch's, and is not reported as a gap if it never does.
+// that epoch, the holes in it become gaps for good. An event later than any
+// that has arrived cannot be waited for: it is handled when it comes, even
+// after a newer epoch's, and is not reported as a gap if it never does.
 //
 // Only one Client may serve a topic prefix at a time, since one's acks would
 // take events away from another.

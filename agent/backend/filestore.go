@@ -113,6 +113,11 @@ func (s *FileStore) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var err error
+	if s.lock != nil {
+		// Closing is not enough while a child process, forked and yet to exec,
+		// shares the descriptor.
+		err = syscall.Flock(int(s.lock.Fd()), syscall.LOCK_UN)
+	}
 	for _, file := range []*os.File{s.journal, s.lock} {
 		if file != nil {
 			err = errors.Join(err, file.Close())

@@ -24,6 +24,7 @@ type gateway struct {
 	// epoch is that of the latest resync on this connection. One from before
 	// could be out of date, and would turn a fresh command into wrong_epoch.
 	epoch          string
+	gone           bool // its last word was "offline"
 	wantResync     bool
 	hole, greeting reminder
 }
@@ -56,6 +57,7 @@ func (g *gateway) disconnected(now time.Time) {
 }
 
 func (g *gateway) receive(message inbound, now time.Time) {
+	g.gone = message.channel == protocol.ChannelStatus && !message.online
 	switch message.channel {
 	case protocol.ChannelEvents:
 		if g.epoch != "" && !g.events.knows(message.event.Epoch) {
@@ -82,7 +84,7 @@ func (g *gateway) review(now time.Time) time.Time {
 		g.events.askedForReplay()
 		// Requests would pile up at the broker for a gateway that has gone,
 		// and it replays unasked when it returns.
-		g.wantResync = g.wantResync || g.presence.claimed || g.presence.answered
+		g.wantResync = g.wantResync || !g.gone
 	}
 	if g.greeting.ring(g.epoch == "" && g.presence.online(now), now) {
 		g.wantResync = true
