@@ -49,6 +49,7 @@ const (
 // Faults of the gateway itself.
 const (
 	CodeUndecodablePDU Code = "undecodable_pdu"
+	CodeNotIncoming    Code = "not_incoming"
 	CodeInternal       Code = "internal_error"
 	CodeStoreDamaged   Code = "store_damaged"
 	CodeStoreMoved     Code = "store_moved"

@@ -102,6 +102,9 @@ func (s *Store) Update(change func(*Tx) error) error {
 	return commit.Wait()
 }
 
+// Flush returns once all that has been staged is synced.
+func (s *Store) Flush() error { return s.Update(func(*Tx) error { return nil }) }
+
 // Insist is Stage for a change that cannot be refused or left where it came
 // from: it waits out a full disk.
 func (s *Store) Insist(ctx context.Context, within time.Duration, change func(*Tx) error) (*Commit, error) {

@@ -129,7 +129,7 @@ func TestAReaderWaitsForTheSyncOfWhatItRead(t *testing.T) {
 	defer s.Close()
 	_, err := s.Stage(time.Hour, func(tx *Tx) error { texts.Put(tx, "k", "v"); return nil })
 	must(t, err)
-	must(t, s.Update(func(*Tx) error { return nil }))
+	must(t, s.Flush())
 	crashed := open(t, crashCopy(t, dir))
 	defer crashed.Close()
 	if _, salvaged := crashed.Damage(); salvaged || contents(t, crashed)["k"] != "v" {

@@ -1,0 +1,110 @@
+package outbox
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/cellpost/cellpost/agent/clock"
+	"github.com/cellpost/cellpost/agent/pdu"
+)
+
+// report is a delivery report.
+type report struct {
+	SIM       string     `json:"sim"`
+	To        string     `json:"to"`
+	Reference byte       `json:"reference"`
+	Stamp     wallTime   `json:"stamp,omitempty"` // when the service centre took the part
+	Status    pdu.Status `json:"status"`
+}
+
+// copyRecord is one trip of one part to the modem.
+type copyRecord struct {
+	ID      string        `json:"id"`
+	Order   uint64        `json:"order"`
+	Part    int           `json:"part"`
+	To      string        `json:"to"`
+	Date    wallTime      `json:"date,omitempty"`
+	Running clock.Instant `json:"running"`
+	// Finished copies are kept, with their report's Stamp, to know its repeats.
+	Finished bool     `json:"finished,omitempty"`
+	Stamp    wallTime `json:"stamp,omitempty"`
+}
+
+func (c copyRecord) sameTrip(other copyRecord) bool {
+	return c.Order == other.Order && c.Part == other.Part && c.Running == other.Running
+}
+
+const (
+	// clockSkew is how far a service centre's clock may be from ours, a slow send included.
+	clockSkew = 15 * time.Minute
+	// sameSecond is how close two sends must be to get one stamp.
+	sameSecond = 2 * time.Second
+)
+
+// sameRecipient allows for a centre that reports a national number in its
+// international form, or the other way round.
+func sameRecipient(a, b string) bool {
+	a, b = strings.TrimLeft(a, "+0"), strings.TrimLeft(b, "+0")
+	if len(a) > len(b) {
+		a, b = b, a
+	}
+	return a == b || len(a) >= tailDigits && strings.HasSuffix(b, a)
+}
+
+// distance is how far apart a copy and a report are; unknown without both times.
+func (r report) distance(c copyRecord) (apart time.Duration, known bool) {
+	return r.Stamp.time().Sub(c.Date.time()).Abs(), r.Stamp != 0 && c.Date != 0
+}
+
+func (r report) plausibleFor(c copyRecord) bool {
+	apart, known := r.distance(c)
+	return !known || apart <= clockSkew
+}
+
+// choose finds the copy that a report is about, among those that got its
+// reference and those in doubt, whose reference nobody knows. The reference
+// wraps at 256, so it may fit several. A report that is a repeat, or ambiguous,
+// is about none.
+func (r report) choose(referenced, doubted []copyRecord) (chosen copyRecord, inDoubt, found bool) {
+	keep := func(copies []copyRecord, fits func(copyRecord) bool) []copyRecord {
+		return slices.DeleteFunc(slices.Clone(copies), func(c copyRecord) bool { return !fits(c) || !sameRecipient(c.To, r.To) })
+	}
+	awaiting := keep(referenced, func(c copyRecord) bool { return !c.Finished })
+	if twins := keep(referenced, func(c copyRecord) bool { return c.Finished && c.Stamp == r.Stamp }); len(twins) > 0 {
+		if r.Stamp != 0 {
+			last := twins[len(twins)-1]
+			awaiting = keep(awaiting, func(c copyRecord) bool { return c.Running.Sub(last.Running).Abs() < sameSecond })
+		}
+		doubted = nil
+	}
+	doubted = keep(doubted, r.plausibleFor)
+
+	if near := keep(awaiting, r.plausibleFor); len(near) > 0 {
+		chosen, found = r.nearest(near)
+		return chosen, false, found
+	}
+	switch {
+	case len(awaiting) == 1 && len(doubted) == 0: // the centre's clock or zone is wrong
+		return awaiting[0], false, true
+	case len(awaiting) > 0 || len(doubted) == 0:
+		return chosen, false, false
+	}
+	chosen = doubted[0]
+	ambiguous := slices.ContainsFunc(doubted, func(c copyRecord) bool { return c.Order != chosen.Order || c.Part != chosen.Part })
+	return chosen, true, !ambiguous
+}
+
+func (r report) nearest(copies []copyRecord) (nearest copyRecord, found bool) {
+	var least time.Duration
+	for i, c := range copies {
+		apart, known := r.distance(c)
+		if !known && len(copies) > 1 {
+			return nearest, false
+		}
+		if i == 0 || apart < least {
+			nearest, least = c, apart
+		}
+	}
+	return nearest, true
+}
