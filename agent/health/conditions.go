@@ -16,6 +16,7 @@ const (
 	NoPowerControl    Code = "no_power_control"
 	InitCommandFailed Code = "init_command_failed"
 	SIMMissing        Code = "sim_missing"
+	SIMBusy           Code = "sim_busy"
 	SIMPINRequired    Code = "sim_pin_required"
 	SIMPINRejected    Code = "sim_pin_rejected"
 	NotRegistered     Code = "not_registered"
@@ -44,7 +45,7 @@ type Condition struct {
 
 var (
 	noModem  = []Code{ModemMissing, ModemPortBusy, ModemUnresponsive}
-	noRadio  = append([]Code{SIMMissing, SIMPINRequired, SIMPINRejected, NotRegistered}, noModem...)
+	noRadio  = append([]Code{SIMMissing, SIMBusy, SIMPINRequired, SIMPINRejected, NotRegistered}, noModem...)
 	noBroker = []Code{NotConfigured, NoNetwork, BrokerUnreachable, BrokerAuth, DuplicateDeviceID}
 )
 
@@ -62,6 +63,7 @@ var Conditions = []Condition{
 	{Code: NoPowerControl, Remedy: "Remove the modem's power by hand. To let the gateway do it, set board.model or board.power_cycle_command."},
 	{Code: InitCommandFailed, Causes: noModem, Remedy: "Correct or remove that setting."},
 	{Code: SIMMissing, Causes: noModem, Remedy: "Insert the SIM, or clean and reseat it. It is found within five minutes, or at once with restart_modem."},
+	{Code: SIMBusy, Causes: noModem, Remedy: "Wait a minute. If it lasts, start the SIM once in a phone, or replace it."},
 	{Code: SIMPINRequired, Causes: noModem, Remedy: "Set modem.pin and restart the agent, or unlock the SIM in a phone and switch its PIN off."},
 	{Code: SIMPINRejected, Causes: noModem, Remedy: "Correct modem.pin and restart the agent. The rejected PIN is never tried again."},
 	{Code: NotRegistered, Causes: noModem, Remedy: "Check the antenna, that the SIM is active, and modem.network_mode."},

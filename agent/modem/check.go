@@ -12,11 +12,8 @@ import (
 	"github.com/cellpost/cellpost/agent/protocol"
 )
 
-// NetworkMode restricts the radio to one technology.
-type NetworkMode string
-
-// NetworkModes maps each mode to its AT+CNMP value.
-var NetworkModes = map[NetworkMode]int{"auto": 2, "2g": 13, "3g": 14, "lte": 38}
+// NetworkModes maps each value of modem.network_mode to that of AT+CNMP.
+var NetworkModes = map[string]int{"auto": 2, "2g": 13, "3g": 14, "lte": 38}
 
 // indications asks for stored messages by +CMTI, and reports by +CDS, which needs mode 1.
 // Stored reports would be safer, but some firmware has no slots for them.

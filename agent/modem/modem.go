@@ -32,7 +32,7 @@ var (
 
 // Settings are the user's part of the set-up.
 type Settings struct {
-	NetworkMode  NetworkMode
+	NetworkMode  string // a key of NetworkModes
 	SMSC         string
 	InitCommands []string
 	SendTimeout  time.Duration

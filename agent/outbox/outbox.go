@@ -24,6 +24,9 @@ import (
 	"github.com/cellpost/cellpost/agent/watchdog"
 )
 
+// ErrNotFound is the refusal of a command about a message that is unknown.
+var ErrNotFound = protocol.Errorf(protocol.Terminal, protocol.CodeNotFound, "no message has that commandId")
+
 // Settings are the user's. A limit of 0 is lifted.
 type Settings struct {
 	MaxPerMinute, MaxPerDay int // parts
@@ -109,7 +112,7 @@ func (o *Outbox) Cancel(tx *store.Tx, id, cancelID string) *protocol.Error {
 	m, found := load(tx, id)
 	switch {
 	case !found:
-		return protocol.Errorf(protocol.Terminal, protocol.CodeNotFound, "no message has that commandId")
+		return ErrNotFound
 	case m.State != protocol.StateCancelled && (!m.pending() || m.begun()):
 		return protocol.Errorf(protocol.Terminal, protocol.CodeTooLate, "the message has gone to the modem, or has ended; it is %s", m.State)
 	}

@@ -3,7 +3,8 @@ package pdu
 import "fmt"
 
 // Status is a delivery report's TP-ST (TS 23.040 9.2.3.15), as received. As that
-// clause demands, a reserved value counts as "service rejected", a final failure.
+// clause demands, a reserved value counts as "service rejected", a final failure;
+// but one among the "still trying" values is not final, since another report follows.
 type Status byte
 
 // Bits 5 and 6 give the class of a status, and bit 4 marks the values that each
@@ -68,6 +69,8 @@ func (s Status) Delivered() bool { return s.class() == statusCompleted }
 // String describes the status in words for users.
 func (s Status) String() string {
 	switch {
+	case s.reserved() && !s.Final():
+		return fmt.Sprintf("%sreserved status 0x%02X", statusPrefixes[statusStillTrying], byte(s))
 	case s.reserved():
 		return fmt.Sprintf("%s (reserved status 0x%02X)", statusServiceRejected, byte(s))
 	case s&statusCentreSpecific == 0:
@@ -80,7 +83,7 @@ func (s Status) String() string {
 }
 
 func (s Status) class() Status {
-	if s.reserved() {
+	if s.reserved() && s&statusClassMask != statusStillTrying {
 		return statusServiceRejected & statusClassMask
 	}
 	return s & statusClassMask

@@ -21,7 +21,7 @@ func TestEveryStatus(t *testing.T) {
 		{0x0F, true, false, "reserved"},
 		{0x1F, true, true, "completed"},
 		{0x25, false, false, "still trying"},
-		{0x2F, true, false, "reserved"},
+		{0x2F, false, false, "reserved"},
 		{0x3F, false, false, "still trying"},
 		{0x45, true, false, "failed"},
 		{0x46, true, false, "expired"},

@@ -70,7 +70,7 @@ type SendUSSD struct {
 
 // RestartModem is the payload of CommandRestartModem.
 type RestartModem struct {
-	// Step is StepSoftReset if empty.
+	// Step, if empty, is a soft reset, or a power cycle if the port is missing.
 	Step RecoveryStep `json:"step,omitempty"`
 }
 

@@ -1,0 +1,112 @@
+package config
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/cellpost/cellpost/agent/link"
+	"github.com/cellpost/cellpost/agent/retry"
+	"github.com/cellpost/cellpost/board"
+)
+
+// notWired is the pin number that removes a model's pin.
+const notWired = -1
+
+func override[T any](value *T, with *T) {
+	if with != nil {
+		*value = *with
+	}
+}
+
+func overrideDuration(value *time.Duration, with *Duration) {
+	if with != nil {
+		*value = with.Duration
+	}
+}
+
+// SendSchedule is the default schedule, under [retry], under [modem.retry].
+func (c *Config) SendSchedule() retry.Schedule {
+	schedule := retry.Schedule{Delay: 30 * time.Second, Multiplier: 1, AfterAttempts: 2, MaxAttempts: 20}
+	for _, scope := range []RetryScope{c.Retry.RetryScope, c.Modem.Retry} {
+		overrideDuration(&schedule.Delay, scope.Delay)
+		overrideDuration(&schedule.MaxDelay, scope.MaxDelay)
+		override(&schedule.Multiplier, scope.Multiplier)
+		override(&schedule.AfterAttempts, scope.AfterAttempts)
+		override(&schedule.MaxAttempts, scope.MaxAttempts)
+	}
+	return schedule
+}
+
+// Resolve returns the model with the overrides applied.
+func (b Board) Resolve() board.Board {
+	model, _ := board.Lookup(b.Model)
+	model.PowerKey = overridePin(model.PowerKey, b.PowerKeyPin, b.PowerKeyActiveLow)
+	model.FlightMode = overridePin(model.FlightMode, b.FlightModePin, b.FlightModeActiveLow)
+	overrideDuration(&model.OnPress, b.OnPress)
+	overrideDuration(&model.OffPress, b.OffPress)
+	overrideDuration(&model.OffWait, b.OffWait)
+	overrideDuration(&model.BootWait, b.BootWait)
+	return model
+}
+
+func overridePin(pin *board.Pin, line *int, activeLow *bool) *board.Pin {
+	if line != nil {
+		pin = &board.Pin{Line: *line}
+	}
+	if pin == nil || pin.Line == notWired {
+		return nil
+	}
+	override(&pin.ActiveLow, activeLow)
+	return pin
+}
+
+// Credentials reads the files that [mqtt] names.
+func (m MQTT) Credentials() (link.Credentials, error) {
+	credentials, _, err := m.credentials()
+	return credentials, err
+}
+
+func (m MQTT) credentials() (credentials link.Credentials, failedKey string, err error) {
+	credentials = link.Credentials{Username: m.Username, Password: m.Password}
+	for _, file := range []struct {
+		key, path string
+		content   *string
+	}{
+		{"mqtt.ca_file", m.CAFile, &credentials.CA},
+		{"mqtt.cert_file", m.CertFile, &credentials.Certificate},
+		{"mqtt.key_file", m.KeyFile, &credentials.Key},
+	} {
+		if file.path == "" {
+			continue
+		}
+		content, err := readText(file.path)
+		if err == nil && len(content) == 0 {
+			err = fmt.Errorf("%s is empty", file.path)
+		}
+		if err != nil {
+			return credentials, file.key, err
+		}
+		*file.content = string(content)
+	}
+	return credentials, "", nil
+}
+
+// readText takes UTF-8 or, with a byte-order mark, UTF-16.
+func readText(path string) ([]byte, error) {
+	const most = 1 << 20
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), most+1))
+	if len(text) > most {
+		return nil, fmt.Errorf("%s is over 1 MiB", path)
+	}
+	return text, err
+}

@@ -1,0 +1,209 @@
+// Package gateway wires the parts of the agent together. Serve is the whole
+// process; Open and Run are the gateway alone, on any Machine.
+//
+// A gateway keeps running without a modem, a broker or free disk, says why, and
+// picks up when they appear. It ends only when asked to, or when its store fails.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/cellpost/cellpost/agent/cellular"
+	"github.com/cellpost/cellpost/agent/clock"
+	"github.com/cellpost/cellpost/agent/command"
+	"github.com/cellpost/cellpost/agent/config"
+	"github.com/cellpost/cellpost/agent/deadletter"
+	"github.com/cellpost/cellpost/agent/eventlog"
+	"github.com/cellpost/cellpost/agent/health"
+	"github.com/cellpost/cellpost/agent/inbox"
+	"github.com/cellpost/cellpost/agent/link"
+	"github.com/cellpost/cellpost/agent/modem"
+	"github.com/cellpost/cellpost/agent/outbox"
+	"github.com/cellpost/cellpost/agent/protocol"
+	"github.com/cellpost/cellpost/agent/relay"
+	"github.com/cellpost/cellpost/agent/store"
+	"github.com/cellpost/cellpost/agent/supervisor"
+	"github.com/cellpost/cellpost/agent/watchdog"
+)
+
+// stopGrace is how long a stop waits for the answer to a send.
+const stopGrace = 10 * time.Second
+
+// Options are all that a Gateway needs.
+type Options struct {
+	Config   *config.Config
+	Machine  Machine
+	Lock     *store.Lock
+	Log      *slog.Logger
+	Health   *health.Board
+	Watchdog *watchdog.Watchdog
+}
+
+// Gateway is an opened gateway.
+type Gateway struct {
+	Options
+	started time.Time
+	wall    *clock.Wall
+	slot    *modem.Slot
+
+	store      *store.Store
+	events     *eventlog.Log
+	inbox      *inbox.Inbox
+	outbox     *outbox.Outbox
+	commands   *command.Entrance
+	supervisor *supervisor.Supervisor
+	cellular   *cellular.Link // or nil
+	link       *link.Link
+
+	heard        chan protocol.Payload // calls and USSD texts
+	ringing      clock.Alarm
+	serviceMoved clock.Alarm
+	maybeSending bool
+	undervoltAt  time.Time // guarded by the store's transactions
+}
+
+// Open opens the store and settles what the last run left undone. Call Run next.
+func Open(options Options) (*Gateway, error) {
+	g := &Gateway{
+		Options: options, started: time.Now(), slot: modem.NewSlot(),
+		wall:  clock.NewWall(options.Machine.Now, options.Machine.System.ClockTrusted),
+		heard: make(chan protocol.Payload, maxHeard), ringing: clock.NewAlarm(), serviceMoved: clock.NewAlarm(),
+	}
+	g.slot.Watch(g.serviceMoved)
+	var err error
+	if g.store, err = store.Open(g.Lock, g.Log, g.Watchdog); err != nil {
+		return nil, err
+	}
+	if err := g.assemble(); err != nil {
+		return nil, errors.Join(err, g.store.Close())
+	}
+	return g, nil
+}
+
+func (g *Gateway) assemble() error {
+	distrust, err := g.distrust()
+	if err != nil {
+		return err
+	}
+	if g.events, err = eventlog.Open(g.store, g.wall, g.Config.Retention.MaxEvents, distrust != nil); err != nil {
+		return err
+	}
+	// Each waits behind the others for the modem, and then has its own turn.
+	turnLimit := 3 * (g.Config.Modem.SendTimeout.Duration + modem.LongestTurn)
+	g.assembleQueues(turnLimit)
+	if distrust != nil {
+		if err := g.repair(distrust); err != nil {
+			return err
+		}
+	}
+	if g.maybeSending, err = g.outbox.Recover(); err != nil {
+		return err
+	}
+	g.assembleModem(turnLimit)
+	return g.assembleLink()
+}
+
+func (g *Gateway) assembleQueues(turnLimit time.Duration) {
+	c, dead := g.Config, deadletter.Office{Wall: g.wall, Log: g.Log}
+	g.outbox = outbox.New(outbox.Settings{
+		MaxPerMinute: c.Outbox.MaxPerMinute, MaxPerDay: c.Outbox.MaxPerDay, MaxParts: c.Outbox.MaxParts, MaxDepth: c.Outbox.MaxDepth,
+		Allow: c.Outbox.Allow, Deny: c.Outbox.Deny, TTL: c.Outbox.TTL.Duration, DeliveryTimeout: c.Outbox.DeliveryTimeout.Duration,
+		Retry: c.SendSchedule(),
+	}, outbox.Parts{
+		Store: g.store, Events: g.events, Dead: dead, Wall: g.wall, Slot: g.slot,
+		Health: g.Health, Log: g.Log, Watchdog: g.Watchdog, TurnLimit: turnLimit,
+	})
+	g.inbox = inbox.New(inbox.Settings{ReassemblyTimeout: c.Inbox.ReassemblyTimeout.Duration, Remember: c.Retention.IDs.Duration}, inbox.Parts{
+		Store: g.store, Events: g.events, Dead: dead, Wall: g.wall, Slot: g.slot,
+		Log: g.Log, Watchdog: g.Watchdog, TurnLimit: turnLimit, Report: g.outbox.Report,
+	})
+}
+
+func (g *Gateway) assembleModem(turnLimit time.Duration) {
+	c := g.Config
+	parts := supervisor.Parts{
+		Port: g.Machine.Port, Key: g.Machine.Key, Slot: g.slot,
+		Listener: modem.Listener{Stored: g.inbox.Hint, Direct: g.inbox.Direct, LateSent: g.outbox.LateSent, Call: g.hearCall, USSD: g.hearUSSD},
+		Store:    g.store, Events: g.events, Wall: g.wall, Health: g.Health, Log: g.Log, Watchdog: g.Watchdog, TurnLimit: turnLimit,
+	}
+	if c.Cellular.APN != "" {
+		g.cellular = cellular.New(cellular.Settings{
+			AccessPoint: modem.AccessPoint{Name: c.Cellular.APN, Username: c.Cellular.Username, Password: c.Cellular.Password},
+			Roaming:     c.Cellular.Roaming, CheckServer: netip.MustParseAddrPort(c.Cellular.CheckServer),
+		}, cellular.Parts{
+			Device: g.Machine.NetDevice, Store: g.store, Health: g.Health,
+			BrokerUp: func() bool { return g.link.State() == protocol.LinkReady },
+		})
+		parts.Data = g.cellular
+	}
+	g.supervisor = supervisor.New(supervisor.Settings{
+		Modem: modem.Settings{NetworkMode: c.Modem.NetworkMode, SMSC: c.Modem.SMSC, InitCommands: c.Modem.InitCommands, SendTimeout: c.Modem.SendTimeout.Duration},
+		Board: c.Board.Resolve(), PowerCommand: c.Board.PowerCycleCommand,
+		PIN: c.Modem.PIN, Number: c.Modem.Number, ProbeInterval: c.Modem.ProbeInterval.Duration,
+	}, parts)
+}
+
+func (g *Gateway) assembleLink() (err error) {
+	c, resync := g.Config, clock.NewAlarm()
+	g.commands, err = command.New(command.Parts{
+		Store: g.store, Events: g.events, Log: g.Log, Watchdog: g.Watchdog,
+		Handlers: g.handlers(), Resync: resync.Ring, Remember: c.Retention.IDs.Duration,
+	})
+	carrier := &relay.Relay{
+		Settings: relay.Settings{DeviceID: c.DeviceID, Heartbeat: c.MQTT.Heartbeat.Duration, BrokerAcks: c.MQTT.Ack == config.AckBroker},
+		Parts: relay.Parts{
+			Store: g.store, Events: g.events, Wall: g.wall, Health: g.Health, Log: g.Log, Watchdog: g.Watchdog,
+			Submit: g.commands.Submit, Outstanding: g.outbox.Outstanding, Heartbeat: g.heartbeat, Resync: resync,
+		},
+	}
+	g.link = link.New(link.Settings{
+		Broker: c.MQTT.Broker, DeviceID: c.DeviceID, TopicPrefix: c.MQTT.TopicPrefix, ALPN: c.MQTT.ALPN, Keepalive: c.MQTT.Keepalive.Duration,
+	}, link.Parts{
+		Credentials: g.credentials, Dial: g.Machine.Dial, WatchRoutes: g.Machine.WatchRoutes,
+		Serve: carrier.Serve, Wall: g.wall, Health: g.Health, Log: g.Log,
+	})
+	return err
+}
+
+// credentials reads the settings anew, so that a new password needs no restart.
+// Those for another broker are not sent to this one.
+func (g *Gateway) credentials() (link.Credentials, error) {
+	if latest, err := config.Load(g.Config.Path); err == nil && latest.MQTT.Broker == g.Config.MQTT.Broker {
+		return latest.MQTT.Credentials()
+	}
+	return g.Config.MQTT.Credentials()
+}
+
+// Run works until ctx ends or the store fails, and closes the store.
+func (g *Gateway) Run(ctx context.Context) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	grace, endGrace := context.WithCancel(context.Background())
+	var loops, afterPort sync.WaitGroup
+	afterPort.Go(func() { g.inbox.RunDirect(grace) })
+	for _, loop := range []func(context.Context){g.inbox.Run, g.commands.Run, g.link.Run, g.recordHeard, g.hangUpCalls, g.watchMachine} {
+		loops.Go(func() { loop(ctx) })
+	}
+	loops.Go(func() { g.outbox.Run(ctx, grace) })
+	loops.Go(func() { g.supervisor.Run(ctx, g.maybeSending) })
+	if g.cellular != nil {
+		loops.Go(func() { g.cellular.Run(ctx) })
+	}
+
+	select {
+	case <-ctx.Done():
+	case <-g.store.Stopped():
+	}
+	stop()
+	defer time.AfterFunc(stopGrace, endGrace).Stop()
+	loops.Wait()
+	g.supervisor.Close()
+	endGrace()
+	afterPort.Wait()
+	return g.store.Close()
+}

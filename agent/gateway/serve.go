@@ -1,0 +1,126 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"sync/atomic"
+	"time"
+
+	"github.com/coreos/go-systemd/v22/daemon"
+
+	"github.com/cellpost/cellpost/agent/clock"
+	"github.com/cellpost/cellpost/agent/config"
+	"github.com/cellpost/cellpost/agent/control"
+	"github.com/cellpost/cellpost/agent/deadletter"
+	"github.com/cellpost/cellpost/agent/health"
+	"github.com/cellpost/cellpost/agent/protocol"
+	"github.com/cellpost/cellpost/agent/store"
+	"github.com/cellpost/cellpost/agent/watchdog"
+)
+
+// memoryLimit makes the collector work harder rather than let a backlog fill a Pi Zero.
+const memoryLimit = 48 << 20
+
+// Serve is the agent: it runs a gateway on this machine until ctx ends.
+func Serve(ctx context.Context, c *config.Config, log *slog.Logger) error {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memoryLimit)
+	}
+	lock, err := store.Acquire(c.DataDir)
+	if err != nil {
+		return err
+	}
+	defer lock.Release() //nolint:errcheck // exiting releases it too
+	log.Info("starting", "version", Version, "device", c.DeviceID, "data_dir", c.DataDir)
+	p := &process{Options: Options{Config: c, Lock: lock, Log: log, Health: health.NewBoard(log), Watchdog: &watchdog.Watchdog{}}}
+	machine, release := thisMachine(c, p.Health)
+	defer release()
+	p.Machine = machine
+
+	running, stopped := context.WithCancel(context.Background())
+	defer stopped()
+	go p.feedWatchdog(running)
+	g, err := Open(p.Options)
+	p.gateway.Store(g)
+	if err != nil && !errors.Is(err, store.ErrFull) {
+		return err
+	}
+	if stop, err := control.Serve(c.DataDir, p); err == nil {
+		defer stop()
+	} else {
+		log.Error("the gateway runs, but `cellpost status` cannot reach it", "error", err)
+	}
+	p.notify(daemon.SdNotifyReady)
+	for errors.Is(err, store.ErrFull) {
+		p.Health.Raise(health.DiskLow, err.Error())
+		if !clock.Sleep(ctx, 2*store.SpacePoll) {
+			return nil
+		}
+		g, err = Open(p.Options)
+	}
+	if err != nil {
+		return err
+	}
+	p.gateway.Store(g)
+	defer context.AfterFunc(ctx, func() { p.notify(daemon.SdNotifyStopping) })()
+	if err := g.Run(ctx); err != nil {
+		return err
+	}
+	log.Info("stopped")
+	return nil
+}
+
+// process answers the control socket, even while a full disk keeps the store shut.
+type process struct {
+	Options
+	gateway atomic.Pointer[Gateway]
+}
+
+func (p *process) Status() (protocol.Status, error) {
+	if g := p.gateway.Load(); g != nil {
+		return g.Status()
+	}
+	return protocol.Status{
+		DeviceID: p.Config.DeviceID, Version: Version, Link: protocol.LinkConnecting,
+		Modem: protocol.ModemStatus{State: protocol.ModemStarting}, Problems: problemsOn(p.Health),
+	}, nil
+}
+
+func (p *process) DeadLetters() ([]deadletter.Letter, error) {
+	if g := p.gateway.Load(); g != nil {
+		return g.DeadLetters()
+	}
+	return nil, store.ErrFull
+}
+
+func (p *process) DropDeadLetter(id uint64) (int, error) {
+	if g := p.gateway.Load(); g != nil {
+		return g.DropDeadLetter(id)
+	}
+	return 0, store.ErrFull
+}
+
+func (p *process) notify(state string) {
+	if _, err := daemon.SdNotify(false, state); err != nil {
+		p.Log.Warn("systemd cannot be notified", "error", err)
+	}
+}
+
+// feedWatchdog stops feeding while any loop is stuck, so that systemd restarts us.
+func (p *process) feedWatchdog(ctx context.Context) {
+	const feedsPerTimeout = 3
+	timeout, err := daemon.SdWatchdogEnabled(false)
+	if err != nil || timeout == 0 {
+		return
+	}
+	for clock.Sleep(ctx, max(timeout/feedsPerTimeout, time.Millisecond)) {
+		if loop, stuck := p.Watchdog.Stuck(); stuck {
+			p.Log.Error("a loop is stuck; the watchdog is not fed", "loop", loop)
+		} else {
+			p.notify(daemon.SdNotifyWatchdog)
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"runtime/debug"
+	"strings"
+	"time"
+
+	"github.com/cellpost/cellpost/agent/clock"
+	"github.com/cellpost/cellpost/agent/deadletter"
+	"github.com/cellpost/cellpost/agent/health"
+	"github.com/cellpost/cellpost/agent/protocol"
+	"github.com/cellpost/cellpost/agent/store"
+	"github.com/cellpost/cellpost/agent/watchdog"
+)
+
+const (
+	// machinePoll is for what nothing announces: supply, disk and clock.
+	machinePoll = 10 * time.Second
+	// undervoltageShown keeps a dip on show long enough for a heartbeat to carry it.
+	undervoltageShown = 10 * time.Minute
+)
+
+// Version is the module's version as the Go toolchain recorded it.
+var Version = func() string {
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" && build.Main.Version != "(devel)" {
+		return build.Main.Version
+	}
+	return "devel"
+}()
+
+// Status implements control.Agent.
+func (g *Gateway) Status() (status protocol.Status, err error) {
+	err = g.store.View(func(tx *store.Tx) { status = g.status(tx) })
+	return status, err
+}
+
+// DeadLetters implements control.Agent.
+func (g *Gateway) DeadLetters() (letters []deadletter.Letter, err error) {
+	err = g.store.View(func(tx *store.Tx) { letters = deadletter.List(tx) })
+	return letters, err
+}
+
+// DropDeadLetter implements control.Agent.
+func (g *Gateway) DropDeadLetter(id uint64) (dropped int, err error) {
+	err = g.store.Update(func(tx *store.Tx) error {
+		for _, letter := range deadletter.List(tx) {
+			if (id == 0 || id == letter.ID) && deadletter.Drop(tx, letter.ID) {
+				dropped++
+			}
+		}
+		return nil
+	})
+	return dropped, err
+}
+
+// status also brings up to date the problems that only looking can find.
+func (g *Gateway) status(tx *store.Tx) protocol.Status {
+	log, dead := g.events.Summary(tx), deadletter.Count(tx)
+	if g.Machine.System.Undervoltage() {
+		g.undervoltAt = time.Now()
+	}
+	damaged := g.store.DamagedCopies()
+	g.Health.Set(health.Undervoltage, time.Since(g.undervoltAt) < undervoltageShown, "the supply has dipped in the last ten minutes")
+	g.Health.Set(health.DiskLow, tx.SpaceShort(), "the disk is nearly full: new messages stay in the modem, and send_sms is refused")
+	g.Health.Set(health.StoreDamaged, len(damaged) > 0, "a damaged store was salvaged, and is kept in "+strings.Join(damaged, ", "))
+	g.Health.Set(health.ClockUnset, !g.wall.IsSet(), "neither NTP nor the mobile network has set the clock")
+	g.Health.Set(health.EventsDropped, log.Dropped, "retention has dropped events that the backend had not acked")
+	g.Health.Set(health.DeadLetters, dead > 0, fmt.Sprintf("%d in quarantine", dead))
+
+	status := protocol.Status{
+		DeviceID: g.Config.DeviceID, Version: Version, UptimeSec: int64(time.Since(g.started).Seconds()), Epoch: log.Epoch,
+		Link: g.link.State(), Modem: g.supervisor.Status(),
+		QueueDepth: g.outbox.Depth(tx), UnackedEvents: log.Unacked, DeadLetters: dead, Problems: problemsOn(g.Health),
+	}
+	if g.cellular != nil {
+		status.Cellular = g.cellular.Status(tx)
+	}
+	return status
+}
+
+func problemsOn(board *health.Board) []protocol.Problem {
+	problems := []protocol.Problem{}
+	for _, p := range board.Problems() {
+		problems = append(problems, protocol.Problem{Code: protocol.ProblemCode(p.Code), Message: p.Message, Remedy: p.Remedy})
+	}
+	return problems
+}
+
+func (g *Gateway) heartbeat(tx *store.Tx) protocol.Heartbeat {
+	status := g.status(tx)
+	heartbeat := protocol.Heartbeat{
+		QueueDepth: status.QueueDepth, UnackedEvents: status.UnackedEvents,
+		Signals:    []protocol.Signal{status.Modem.Signal},
+		Transports: []protocol.Transport{{Name: "mqtt", State: status.Link}},
+		Problems:   []protocol.ProblemCode{}, UptimeSec: status.UptimeSec, Version: status.Version,
+		IntervalSec: int(math.Ceil(g.Config.MQTT.Heartbeat.Seconds())),
+	}
+	for _, problem := range status.Problems {
+		heartbeat.Problems = append(heartbeat.Problems, problem.Code)
+	}
+	if battery, present := g.Machine.System.Battery(); present {
+		heartbeat.Battery = &protocol.Battery{Percent: battery.Percent, Charging: battery.Charging}
+	}
+	return heartbeat
+}
+
+// watchMachine has problems logged even when nobody asks. It takes the store's
+// lock too, so a deadlock there starves the watchdog.
+func (g *Gateway) watchMachine(ctx context.Context) {
+	for wait := time.Duration(0); clock.Sleep(ctx, wait); wait = machinePoll {
+		done := g.Watchdog.Working("status", watchdog.Usual)
+		_, _ = g.Status() // a store that has failed ends Run
+		done()
+	}
+}

@@ -1,0 +1,315 @@
+// Package supervisor keeps the modem alive. It opens the port, has the modem
+// set up after every restart, unlocks the SIM, and lends the modem out through
+// a Slot while it works. When it does not, a ladder of ever stronger steps
+// brings it back: never while it boots or sends, and never giving up.
+package supervisor
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/cellpost/cellpost/agent/at"
+	"github.com/cellpost/cellpost/agent/clock"
+	"github.com/cellpost/cellpost/agent/eventlog"
+	"github.com/cellpost/cellpost/agent/health"
+	"github.com/cellpost/cellpost/agent/modem"
+	"github.com/cellpost/cellpost/agent/protocol"
+	"github.com/cellpost/cellpost/agent/store"
+	"github.com/cellpost/cellpost/agent/watchdog"
+	"github.com/cellpost/cellpost/board"
+	"github.com/cellpost/cellpost/hal"
+)
+
+const (
+	// A modem that is starting is looked at every eagerPoll, for eagerFor.
+	eagerPoll = 150 * time.Millisecond
+	eagerFor  = time.Minute
+	// portPoll backs up the port's own notice of a change.
+	portPoll = time.Second
+	// Patience with silence: on a port just opened, and after a timeout.
+	longPatience  = 4 * time.Second
+	shortPatience = time.Second
+)
+
+// Port is where the modem is expected.
+type Port interface {
+	Open() (io.ReadWriteCloser, error)
+	Changed() <-chan struct{}
+	CanResetUSB() bool
+	ResetUSB() error
+}
+
+// Data is mobile data, if that is wanted.
+type Data interface {
+	// Tend is called after each check of a registered modem.
+	Tend(ctx context.Context, m *modem.Modem, report modem.Report) (dead, restarting bool)
+	Redial(ctx context.Context, m *modem.Modem) error
+}
+
+// Settings are the user's.
+type Settings struct {
+	Modem         modem.Settings
+	Board         board.Board
+	PowerCommand  []string
+	PIN, Number   string
+	ProbeInterval time.Duration
+}
+
+// Parts are what a Supervisor works with.
+type Parts struct {
+	Port Port
+	Key  *hal.PowerKey // or nil
+	Data Data          // or nil
+	Slot *modem.Slot
+	// Listener hears all that the modem says unasked, but for Changed.
+	Listener modem.Listener
+
+	Store    *store.Store
+	Events   *eventlog.Log
+	Wall     *clock.Wall
+	Health   *health.Board
+	Log      *slog.Logger
+	Watchdog *watchdog.Watchdog
+	// TurnLimit is the longest that the modem may keep the supervisor waiting.
+	TurnLimit time.Duration
+}
+
+// Supervisor looks after one modem.
+type Supervisor struct {
+	Parts
+	settings Settings
+	requests chan request
+
+	// These belong to Run.
+	ladder     *ladder
+	modem      *modem.Modem
+	fresh      bool // the port has been opened, and nothing has answered yet
+	generation int
+	signs      sight // gathered since the last look
+	asked      *request
+	stateSince time.Time
+	pinProblem health.Problem // why the SIM is still locked
+
+	mu     sync.Mutex
+	status protocol.ModemStatus
+}
+
+// New returns a Supervisor that has not yet opened the port.
+func New(settings Settings, parts Parts) *Supervisor {
+	parts.Listener.Changed = parts.Slot.Complaints.Ring
+	return &Supervisor{Parts: parts, settings: settings, requests: make(chan request), status: protocol.ModemStatus{State: protocol.ModemStarting}}
+}
+
+// Status returns what the last look found.
+func (s *Supervisor) Status() protocol.ModemStatus {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.status
+}
+
+// Run works until ctx ends, and leaves the port open for Close. maybeSending
+// says that the last run was cut short in the middle of a send.
+func (s *Supervisor) Run(ctx context.Context, maybeSending bool) {
+	hold := s.settings.Board.BootWait * 2 / 3 // the modem may have been powered with us
+	if maybeSending {
+		hold = max(hold, s.settings.Modem.SendTimeout)
+	}
+	now := s.Store.Now()
+	s.ladder = newLadder(timing{s.settings.Board.OffWait, s.settings.Board.BootWait}, now, now.Add(hold))
+	for by := clock.Never; ctx.Err() == nil; {
+		done := s.Watchdog.Working("supervisor", s.TurnLimit)
+		report := s.look(ctx, by)
+		if ctx.Err() != nil {
+			done()
+			return
+		}
+		d := s.decide(report)
+		s.act(ctx, d)
+		done()
+		if by = d.by; d.action == noAction {
+			s.rest(ctx, report.State, by)
+		}
+	}
+}
+
+// Close closes the port. Call it after Run, once nobody uses the modem.
+func (s *Supervisor) Close() {
+	if s.modem != nil {
+		s.modem.Close()
+		s.modem = nil
+	}
+}
+
+func fault(state protocol.ModemState, cause error) modem.Report {
+	return modem.Report{ModemStatus: protocol.ModemStatus{State: state}, Detail: cause.Error()}
+}
+
+// look opens the port if need be, and checks the modem. It does not wait for a
+// silent one past by.
+func (s *Supervisor) look(ctx context.Context, by clock.Instant) modem.Report {
+	if s.portDied() {
+		s.Slot.Offer(modem.Service{}, false)
+		s.Close() // at once: while we hold it, the port returns under another name
+		s.signs.replugged = true
+	}
+	if s.modem == nil {
+		if report, failed := s.open(); failed {
+			return report
+		}
+	}
+	patience := shortPatience
+	if s.fresh {
+		patience = min(longPatience, by.Sub(s.Store.Now()))
+	}
+	var report modem.Report
+	err := s.modem.Sync(ctx, patience)
+	if _, refused := modem.Refusal(err); refused {
+		report = fault(protocol.ModemErroring, err)
+	} else if err != nil {
+		report = fault(protocol.ModemSilent, err)
+	} else {
+		s.fresh = false
+		report = s.check(ctx)
+	}
+	restarted := s.modem.Restarted()
+	s.signs.booting = s.signs.booting || restarted
+	if restarted && report.State == protocol.ModemSilent {
+		s.Slot.Complaints.Ring() // RDY cut the look short
+	}
+	if s.portDied() {
+		return fault(protocol.ModemMissing, at.ErrPortGone)
+	}
+	return report
+}
+
+func (s *Supervisor) portDied() bool {
+	if s.modem == nil {
+		return false
+	}
+	select {
+	case <-s.modem.Gone():
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *Supervisor) open() (report modem.Report, failed bool) {
+	port, err := s.Port.Open()
+	if _, busy := errors.AsType[*hal.BusyError](err); busy {
+		return fault(protocol.ModemPortBusy, err), true
+	}
+	if errors.Is(err, hal.ErrNoPort) {
+		return fault(protocol.ModemMissing, err), true
+	}
+	if err != nil {
+		return fault(protocol.ModemPortUnusable, err), true
+	}
+	s.modem, s.fresh, s.generation = modem.Open(port, s.settings.Modem, s.Listener), true, 0
+	return report, false
+}
+
+// check also mends what needs no reset.
+func (s *Supervisor) check(ctx context.Context) modem.Report {
+	report := s.modem.Check(ctx)
+	if report.NeedsPIN && s.unlock(ctx, report.ICCID) || report.State == protocol.ModemNoSMSC && s.restoreSMSC(ctx, report.ICCID) {
+		report = s.modem.Check(ctx)
+	}
+	if report.Generation != 0 && report.Generation != s.generation {
+		s.rememberSIM(report)
+	}
+	if !report.Signal.Registered {
+		return report
+	}
+	if !s.Wall.IsSet() {
+		if now, known := s.modem.NetworkTime(ctx); known {
+			s.Wall.Learn(now)
+		}
+	}
+	if s.Data != nil && !s.ladder.switchingOff() {
+		dead, restarting := s.Data.Tend(ctx, s.modem, report)
+		if restarting {
+			s.awaitRestart(ctx)
+			return fault(protocol.ModemSilent, errors.New("it is restarting as a network device"))
+		}
+		if dead && report.State == protocol.ModemReady {
+			report.State = protocol.ModemDataDead
+		}
+	}
+	return report
+}
+
+func (s *Supervisor) means() means {
+	return means{usb: s.Port.CanResetUSB(), key: s.Key != nil, command: len(s.settings.PowerCommand) > 0}
+}
+
+// decide asks the ladder, and tells everyone what was seen and decided.
+func (s *Supervisor) decide(report modem.Report) decision {
+	seen := s.signs
+	seen.state, s.signs = report.State, sight{}
+	if report.State != protocol.ModemReady || s.ladder.attempt != nil {
+		seen.means = s.means()
+	}
+	d := s.ladder.next(seen, s.Store.Now())
+
+	service := modem.Service{SIM: report.ICCID, NoSIM: s.ladder.noSIM}
+	if report.Generation != 0 && !d.withhold {
+		service.Modem = s.modem
+		service.CanSend = report.State == protocol.ModemReady || report.State == protocol.ModemDataDead
+	}
+	s.Slot.Offer(service, report.Generation != s.generation)
+	s.generation = report.Generation
+
+	status := report.ModemStatus
+	status.Number = cmp.Or(s.settings.Number, status.Number)
+	s.mu.Lock()
+	changed := status.State != s.status.State
+	s.status = status
+	s.mu.Unlock()
+	if changed {
+		s.stateSince = time.Now()
+	}
+	if changed && (s.ladder.attempt == nil || !s.ladder.attempt.quiet()) {
+		s.Log.Info("modem", "state", report.State, "detail", report.Detail)
+	}
+	s.showProblems(report)
+	if d.finished != nil {
+		s.finished(*d.finished, d.quiet)
+	}
+	return d
+}
+
+// rest waits for a reason to look again.
+func (s *Supervisor) rest(ctx context.Context, state protocol.ModemState, by clock.Instant) {
+	wait := s.settings.ProbeInterval
+	var gone, portChanged <-chan struct{}
+	if s.modem != nil {
+		gone = s.modem.Gone()
+	} else {
+		wait, portChanged = min(wait, portPoll), s.Port.Changed()
+	}
+	starting := state == protocol.ModemSilent || state == protocol.ModemErroring || state == protocol.ModemSIMBusy || state == protocol.ModemNotRegistered
+	if starting && (time.Since(s.stateSince) < eagerFor || s.ladder.attempt != nil && plans[state].depth == atPort) {
+		wait = min(wait, eagerPoll)
+	}
+	requests := s.requests
+	if s.ladder.attempt != nil {
+		requests = nil
+	}
+	timer := time.NewTimer(min(wait, by.Sub(s.Store.Now())))
+	defer timer.Stop()
+	select {
+	case r := <-requests:
+		s.grant(ctx, r)
+	case <-s.Slot.Complaints:
+	case <-gone:
+	case <-portChanged:
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+}
