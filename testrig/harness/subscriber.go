@@ -1,0 +1,66 @@
+package harness
+
+import (
+	"crypto/rand"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"time"
+
+	mqtt "github.com/eclipse/paho.mqtt.golang"
+
+	"github.com/cellpost/cellpost/agent/protocol"
+)
+
+// Topic names one of the harness's gateway's channels.
+func Topic(channel protocol.Channel) string {
+	return protocol.Topic(protocol.DefaultTopicPrefix, DeviceID, channel)
+}
+
+// Login is how a Subscriber reaches its broker.
+type Login struct {
+	URL, Username, Password string
+	TLS                     *tls.Config
+}
+
+// Subscriber is a plain MQTT client: it neither orders, acks nor repeats.
+type Subscriber struct{ client mqtt.Client }
+
+// Subscribe calls receive, in order, with each message that matches filter.
+// receive may call Publish.
+func Subscribe(login Login, filter string, receive func(s *Subscriber, topic string, payload []byte)) (*Subscriber, error) {
+	const limit = 10 * time.Second
+	s := &Subscriber{mqtt.NewClient(mqtt.NewClientOptions().
+		AddBroker(login.URL).SetUsername(login.Username).SetPassword(login.Password).SetTLSConfig(login.TLS).
+		SetClientID("rig-" + rand.Text()[:8]).SetProtocolVersion(4).SetAutoReconnect(false).SetConnectTimeout(limit))}
+	token := s.client.Connect()
+	if token.Wait(); token.Error() == nil {
+		token = s.client.Subscribe(filter, 1, func(_ mqtt.Client, m mqtt.Message) { receive(s, m.Topic(), m.Payload()) })
+	}
+	if !token.WaitTimeout(limit) {
+		s.Close()
+		return nil, errors.New("the broker does not answer a subscription")
+	}
+	return s, token.Error()
+}
+
+// Publish sends at QoS 1, without waiting.
+func (s *Subscriber) Publish(topic string, payload []byte) mqtt.Token {
+	return s.client.Publish(topic, 1, false, payload)
+}
+
+// PublishRetained sends at QoS 1, and waits.
+func (s *Subscriber) PublishRetained(topic string, payload []byte) error {
+	token := s.client.Publish(topic, 1, true, payload)
+	token.Wait()
+	return token.Error()
+}
+
+// AckFor is the payload that acks one event.
+func AckFor(event protocol.Event) []byte {
+	payload, _ := json.Marshal(protocol.Ack{IDs: []string{event.ID}}) // strings always marshal
+	return payload
+}
+
+// Close disconnects.
+func (s *Subscriber) Close() { s.client.Disconnect(100) }
