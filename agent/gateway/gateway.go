@@ -63,7 +63,7 @@ type Gateway struct {
 	heard        chan protocol.Payload // calls and USSD texts
 	ringing      clock.Alarm
 	serviceMoved clock.Alarm
-	maybeSending bool
+	sendingSince clock.Instant // of the part that the last run left with the modem
 	undervoltAt  time.Time // guarded by the store's transactions
 }
 
@@ -101,7 +101,7 @@ func (g *Gateway) assemble() error {
 			return err
 		}
 	}
-	if g.maybeSending, err = g.outbox.Recover(); err != nil {
+	if g.sendingSince, err = g.outbox.Recover(); err != nil {
 		return err
 	}
 	g.assembleModem(turnLimit)
@@ -190,7 +190,7 @@ func (g *Gateway) Run(ctx context.Context) error {
 		loops.Go(func() { loop(ctx) })
 	}
 	loops.Go(func() { g.outbox.Run(ctx, grace) })
-	loops.Go(func() { g.supervisor.Run(ctx, g.maybeSending) })
+	loops.Go(func() { g.supervisor.Run(ctx, g.sendingSince) })
 	if g.cellular != nil {
 		loops.Go(func() { g.cellular.Run(ctx) })
 	}

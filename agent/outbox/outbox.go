@@ -65,15 +65,19 @@ func New(settings Settings, parts Parts) *Outbox {
 	return o
 }
 
-// Recover settles the part that was with the modem when the agent last
-// stopped, and reports whether there was one: the modem may still be sending it.
-func (o *Outbox) Recover() (interrupted bool, err error) {
-	err = o.Store.Update(func(tx *store.Tx) error { interrupted = lastFlight.Get(tx).Open; o.Resume(tx); return nil })
-	if err == nil && interrupted {
+// Recover settles the part that was with the modem when the agent last stopped.
+// It returns when that part set off, or 0 if the modem has answered for it.
+func (o *Outbox) Recover() (unansweredSince clock.Instant, err error) {
+	var last flight
+	err = o.Store.Update(func(tx *store.Tx) error { last = lastFlight.Get(tx); o.Resume(tx); return nil })
+	if last.Open || last.Unanswered {
+		unansweredSince = last.Copy.Running
+	}
+	if err == nil && last.Open {
 		cause := protocol.Errorf(protocol.Transient, protocol.CodeNoAnswer, "the gateway stopped while the modem had the message")
 		err = o.land(context.Background(), nil, modem.Outcome{Fate: modem.Unanswered, Error: cause})
 	}
-	return interrupted, err
+	return unansweredSince, err
 }
 
 // Run works until ctx ends. A part that is with the modem then is given until

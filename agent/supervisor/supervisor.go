@@ -112,15 +112,15 @@ func (s *Supervisor) Status() protocol.ModemStatus {
 	return s.status
 }
 
-// Run works until ctx ends, and leaves the port open for Close. maybeSending
-// says that the last run was cut short in the middle of a send.
-func (s *Supervisor) Run(ctx context.Context, maybeSending bool) {
-	hold := s.settings.Board.BootWait * 2 / 3 // the modem may have been powered with us
-	if maybeSending {
-		hold = max(hold, s.settings.Modem.SendTimeout)
-	}
+// Run works until ctx ends, and leaves the port open for Close. sendingSince,
+// unless 0, is when the last run began a send that the modem has not answered.
+func (s *Supervisor) Run(ctx context.Context, sendingSince clock.Instant) {
 	now := s.Store.Now()
-	s.ladder = newLadder(timing{s.settings.Board.OffWait, s.settings.Board.BootWait}, now, now.Add(hold))
+	hold := now.Add(s.settings.Board.BootWait * 2 / 3) // the modem may have been powered with us
+	if sendingSince != 0 {
+		hold = max(hold, sendingSince.Add(s.settings.Modem.SendTimeout))
+	}
+	s.ladder = newLadder(timing{s.settings.Board.OffWait, s.settings.Board.BootWait}, now, hold)
 	for by := clock.Never; ctx.Err() == nil; {
 		done := s.Watchdog.Working("supervisor", s.TurnLimit)
 		report := s.look(ctx, by)

@@ -115,3 +115,10 @@ func (c *connection) send(data []byte) {
 
 // awaitRead has nothing to wait for, since unread bytes outlive the port.
 func (*connection) awaitRead() {}
+
+// PortPresent reports whether the port is there to be opened.
+func (m *Modem) PortPresent() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.port != nil
+}
