@@ -92,6 +92,7 @@ type Conn struct {
 	current    *exchange
 	inStep     bool
 	unanswered string // the last query that timed out
+	givenUp    int    // counts the commands that got no answer
 }
 
 // Open takes over a port, whose Write must be bounded in time.
@@ -179,9 +180,18 @@ func (c *Conn) DoPrompted(ctx context.Context, command Command, payload Payload)
 		return nil, false, err
 	}
 	if ended, err := c.await(ctx, x, prompted, command.Timeout); ended {
-		return nil, false, c.withoutPrompt(x, err)
+		select {
+		case <-prompted:
+		default:
+			if err != nil { // no prompt is open
+				return nil, false, fmt.Errorf("%s: %w", x.Name(), err)
+			}
+		}
+		return nil, false, c.interrupted(x, err)
 	}
-	c.write(payload.Text)
+	if !c.write(payload.Text) {
+		return nil, false, c.interrupted(x, ErrPortGone)
+	}
 	if err := payload.Release(); err != nil {
 		c.write(escape)
 		_, _ = c.finish(ctx, x, command.Timeout) // a failure leaves the Conn out of step
@@ -189,7 +199,9 @@ func (c *Conn) DoPrompted(ctx context.Context, command Command, payload Payload)
 	}
 	select {
 	case err := <-x.ended:
-		return nil, false, c.withoutPrompt(x, err)
+		return nil, false, c.interrupted(x, err)
+	case <-c.gone:
+		return nil, false, c.interrupted(x, ErrPortGone)
 	default:
 	}
 	c.write(ctrlZ)
@@ -197,12 +209,13 @@ func (c *Conn) DoPrompted(ctx context.Context, command Command, payload Payload)
 	return lines, true, err
 }
 
-// withoutPrompt explains a prompted command that ended before its Ctrl-Z.
-func (c *Conn) withoutPrompt(x *exchange, err error) error {
+// interrupted gives up a prompted command before its Ctrl-Z. Its prompt may be
+// open, and would swallow the next command, so Sync must come first.
+func (c *Conn) interrupted(x *exchange, err error) error {
 	if err == nil {
 		err = ErrOutOfStep
-		c.Abandon(err)
 	}
+	c.Abandon(err)
 	return fmt.Errorf("%s: %w", x.Name(), err)
 }
 
@@ -226,10 +239,12 @@ func (c *Conn) start(x *exchange, force bool) error {
 }
 
 // write closes a port that takes no more, which ends the exchange.
-func (c *Conn) write(text string) {
-	if _, err := io.WriteString(c.port, text); err != nil {
+func (c *Conn) write(text string) (written bool) {
+	_, err := io.WriteString(c.port, text)
+	if err != nil {
 		_ = c.port.Close()
 	}
+	return err == nil
 }
 
 func (c *Conn) finish(ctx context.Context, x *exchange, timeout time.Duration) ([]string, error) {
@@ -268,6 +283,7 @@ func (c *Conn) await(ctx context.Context, x *exchange, early <-chan struct{}, ti
 	defer c.mu.Unlock()
 	if c.current == x { // else the answer won the race
 		c.inStep = false
+		c.givenUp++
 		if x.Reply != "" {
 			c.unanswered = x.Line
 		}

@@ -11,10 +11,17 @@ const (
 	maxReplyLines = 1024 // two for each of a SIM's 255 slots, at the most
 )
 
-var (
-	unfinishedText = regexp.MustCompile(`^[^"]*"`)
-	finishedText   = regexp.MustCompile(`(?s)^[^"]*".*"(\s*,\s*\d+)?\s*$`)
-)
+// numberAfterText is how a quoted text ends, as a rule.
+var numberAfterText = regexp.MustCompile(`(?s)".*"\s*,\s*\d+$`)
+
+// textIsOpen allows for quotes inside the text, which modems do not escape.
+func textIsOpen(text string) bool {
+	quotes := strings.Count(text, `"`)
+	if quotes == 0 || numberAfterText.MatchString(trimNoise(text)) {
+		return false
+	}
+	return quotes%2 == 1 || !strings.HasSuffix(strings.TrimSpace(text), `"`)
+}
 
 // framer cuts bytes into lines and results. It belongs to the reading goroutine.
 type framer struct {
@@ -24,6 +31,7 @@ type framer struct {
 	afterCR  bool
 	awaiting string // an unsolicited line whose data is to come
 	text     string // an unsolicited line whose quoted text is still open
+	givenUp  int    // Conn.givenUp when that text began
 }
 
 func (c *Conn) read() {
@@ -82,15 +90,19 @@ func (f *framer) take(raw string) {
 		}
 		return
 	}
-	f.awaiting = ""
+	// Other unsolicited lines may come between a heading and its data. An answer
+	// shows that the data was lost, and the heading must not take the answer's.
 	switch {
 	case final:
+		f.awaiting = ""
 		f.conn.result(result)
-	case isEcho(line), f.conn.reply(line, shape):
+	case isEcho(line):
+	case f.conn.reply(line, shape):
+		f.awaiting = ""
 	case shape == WithData:
 		f.awaiting = line
-	case shape == QuotedText && unfinishedText.MatchString(line) && !finishedText.MatchString(line):
-		f.text = raw
+	case shape == QuotedText && textIsOpen(raw):
+		f.text, f.givenUp = raw, f.conn.timesGivenUp()
 	case shape != NotUnsolicited:
 		f.conn.dialect.Notify(Unsolicited{Line: line})
 	}
@@ -102,12 +114,12 @@ func (f *framer) continuesText(raw string) bool {
 	if f.text == "" {
 		return false
 	}
-	if len(f.text) > maxLineBytes || !f.conn.InStep() {
+	if len(f.text) > maxLineBytes || f.givenUp != f.conn.timesGivenUp() {
 		f.text = ""
 		return false
 	}
 	f.text += "\n" + raw
-	if finishedText.MatchString(f.text) {
+	if !textIsOpen(f.text) {
 		f.conn.dialect.Notify(Unsolicited{Line: trimNoise(f.text)})
 		f.text = ""
 	}
@@ -115,6 +127,12 @@ func (f *framer) continuesText(raw string) bool {
 }
 
 func isEcho(line string) bool { return len(line) >= 2 && strings.EqualFold(line[:2], "AT") }
+
+func (c *Conn) timesGivenUp() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.givenUp
+}
 
 func (c *Conn) prompt() (awaited bool) {
 	c.mu.Lock()

@@ -54,7 +54,8 @@ var words = map[Family]map[int]string{
 		18: "SIM PUK2 required", 20: "memory full", 21: "invalid index", 22: "not found",
 		23: "memory failure", 24: "text string too long", 25: "invalid characters in text string",
 		26: "dial string too long", 27: "invalid characters in dial string", 30: "no network service",
-		31: "network timeout", 100: "unknown", 103: "illegal message", 106: "illegal ME",
+		31: "network timeout", 32: "network not allowed - emergency calls only",
+		100: "unknown", 103: "illegal message", 106: "illegal ME",
 		107: "GPRS services not allowed", 111: "PLMN not allowed", 112: "location area not allowed",
 		113: "roaming not allowed in this location area", 133: "requested service option not subscribed",
 		134: "service option temporarily out of order", 148: "unspecified GPRS error",
@@ -81,7 +82,7 @@ var words = map[Family]map[int]string{
 }
 
 // parseResult recognises a final result code: nil for OK, else an *Error.
-func parseResult(line string) (result error, final bool) { //nolint:revive,staticcheck // result is a value, not a failure to parse
+func parseResult(line string) (result error, final bool) { //nolint:revive // result is a value, not a failure to parse
 	switch line {
 	case "OK":
 		return nil, true
@@ -128,7 +129,7 @@ func Fields(line string) []string {
 
 // Field returns the n-th of a line's Fields, counting from 0, or "".
 func Field(line string, n int) string {
-	if fields := Fields(line); n < len(fields) {
+	if fields := Fields(line); 0 <= n && n < len(fields) {
 		return fields[n]
 	}
 	return ""
