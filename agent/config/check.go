@@ -87,8 +87,9 @@ func (c *checker) checkBoard() {
 	c.require(len(b.PowerCycleCommand) == 0 || b.PowerCycleCommand[0] != "", "board.power_cycle_command", "must start with a program")
 	if _, known := board.Lookup(b.Model); known {
 		r := b.Resolve()
-		c.require(r.PowerKey == nil || r.FlightMode == nil || r.PowerKey.Line != r.FlightMode.Line, "board.power_key_pin", "is also the flight-mode pin")
-		c.require(r.OnPress > 0 && r.OnPress < r.OffPress, "board.on_press", "must be over 0, and shorter than off_press")
+		c.require(r.PowerKey == nil || r.FlightMode == nil || r.PowerKey.Line != r.FlightMode.Line,
+			c.either("board.power_key_pin", "board.flight_mode_pin"), "the power key and flight mode cannot share a pin")
+		c.require(r.OnPress > 0 && r.OnPress < r.OffPress, c.either("board.on_press", "board.off_press"), "on_press must be over 0, and shorter than off_press")
 		c.require(r.OffPress <= 20*time.Second, "board.off_press", "must be 20s or less")
 		c.require(r.BootWait >= time.Second, "board.boot_wait", "must be 1s or more")
 	}
@@ -146,6 +147,9 @@ func (c *checker) checkBroker() {
 		c.require(false, "mqtt.broker", `must be a URL that starts with mqtt://, mqtts://, ws:// or wss://, such as "mqtts://broker.example:8883"`)
 		return
 	}
+	// Such a password would be taken for a port and a path, and so be logged.
+	c.require(!strings.Contains(broker.EscapedPath()+broker.RawQuery+broker.EscapedFragment(), "@"), "mqtt.broker",
+		"holds an @ after the host; put a password that holds /, ? or # in mqtt.password")
 	port := cmp.Or(broker.Port(), brokerPorts[broker.Scheme])
 	number, err := strconv.ParseUint(port, 10, 16)
 	c.require(err == nil && number > 0, "mqtt.broker", "the port must be from 1 to 65535")
@@ -210,7 +214,7 @@ func (c *checker) checkReserved() {
 	c.require(c.Fallback.URL == "", "fallback.url", lacking)
 	c.require(c.HTTP.Listen == "", "http.listen", lacking)
 	c.require(!c.HomeAssistant.Enabled, "homeassistant.enabled", lacking)
-	for _, route := range c.TwoWay {
-		c.require(route.URL == "", "two_way.url", lacking)
+	for _, line := range c.routes {
+		c.add(line, "two_way.url", lacking)
 	}
 }

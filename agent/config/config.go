@@ -167,12 +167,14 @@ type reserved struct {
 // Duration is written as Go writes one, such as "90s" or "48h".
 type Duration struct{ time.Duration }
 
+const aDuration = `a number and a unit (ms, s, m or h) in quotes, such as "90s", from 0 to ten years`
+
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (d *Duration) UnmarshalText(text []byte) (err error) {
 	const longest = 10 * 365 * 24 * time.Hour
 	d.Duration, err = time.ParseDuration(strings.ToLower(strings.TrimSpace(string(text))))
 	if err != nil || d.Duration < 0 || d.Duration > longest {
-		return errors.New(`a duration is a number and a unit (ms, s, m or h) in quotes, such as "90s", from 0 to ten years`)
+		return errors.New("must be " + aDuration)
 	}
 	return nil
 }

@@ -5,14 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
 	"github.com/pelletier/go-toml/v2"
-	"github.com/pelletier/go-toml/v2/unstable"
 )
 
 // Mistake is one thing wrong in the file.
@@ -56,16 +52,18 @@ func Load(path string) (*Config, error) {
 func parse(path string, text []byte) (*Config, error) {
 	c := checker{Config: defaults()}
 	c.Path, c.lines = path, map[string]int{}
+	if c.index(text); len(c.mistakes) > 0 {
+		return nil, c.mistakes
+	}
 	err := toml.NewDecoder(bytes.NewReader(text)).DisallowUnknownFields().Decode(&c.Config)
-	c.index(text)
 	if unknown, is := errors.AsType[*toml.StrictMissingError](err); is {
 		for _, each := range unknown.Errors {
 			line, _ := each.Position()
 			key := strings.Join(each.Key(), ".")
-			c.add(line, key, fmt.Sprintf("unknown key; the nearest is %q", nearest(strings.ToLower(key), knownKeys())))
+			c.add(line, key, fmt.Sprintf("unknown key; the nearest is %q", nearest(strings.ToLower(key))))
 		}
 	} else if err != nil {
-		c.addUndecodable(err)
+		c.addUndecodable(err, text)
 		return nil, c.mistakes
 	}
 	if c.check(); len(c.mistakes) > 0 {
@@ -79,6 +77,8 @@ func parse(path string, text []byte) (*Config, error) {
 type checker struct {
 	Config
 	mistakes Mistakes
+	table    string // the last section that index read, with its dot
+	routes   []int  // the line of each two_way url
 }
 
 func (c *checker) add(line int, key, message string) {
@@ -92,82 +92,36 @@ func (c *checker) require(ok bool, key, message string) {
 	}
 }
 
-var wanted = map[reflect.Kind]string{
-	reflect.String: "text in quotes", reflect.Int: "a whole number, without quotes", reflect.Float64: "a number, without quotes",
-	reflect.Bool: "true or false, without quotes", reflect.Slice: "a list in square brackets",
+// either returns the key to blame for a clash of two: the later in the file.
+func (c *checker) either(a, b string) string {
+	if c.lines[b] > c.lines[a] {
+		return b
+	}
+	return a
 }
 
-// addUndecodable says in the user's terms what a key takes.
-func (c *checker) addUndecodable(err error) {
+// addUndecodable words a fault of syntax. The decoder's own words may quote a
+// value, so they are used only for a line that sets no known key.
+func (c *checker) addUndecodable(err error, text []byte) {
 	message, line, key := strings.TrimPrefix(err.Error(), "toml: "), 0, ""
 	if located, is := errors.AsType[*toml.DecodeError](err); is {
 		line, _ = located.Position()
-		key = strings.ToLower(strings.Join(located.Key(), "."))
-	}
-	if kind, known := wanted[knownKeys()[key]]; known && strings.HasPrefix(message, "cannot ") {
-		message = "must be " + kind
+		lines := strings.Split(string(text), "\n")
+		source := lines[min(max(line, 1), len(lines))-1]
+		if name, _, assigns := strings.Cut(source, "="); assigns {
+			name = c.table + strings.ToLower(strings.TrimSpace(name))
+			if t, known := knownKeys()[name]; known {
+				key, message = name, "must be "+wanted(t)
+			}
+		}
+		switch {
+		case strings.Contains(source, "\u00a0"):
+			message += "; the line holds a no-break space, which TOML does not take for a space"
+		case strings.ContainsAny(source, "“”„‘’"):
+			message += "; the line holds curly quotes, where TOML needs straight ones"
+		case strings.Contains(source, `\`):
+			message += "; write a text that holds a backslash in 'single quotes'"
+		}
 	}
 	c.add(line, key, message)
-}
-
-// index finds each key's line. Keys match in any letter case, so two that
-// differ only in that are ambiguous.
-func (c *checker) index(text []byte) {
-	var parser unstable.Parser
-	parser.Reset(text)
-	table, repeatable := "", false
-	line, counted := 1, 0
-	for parser.NextExpression() {
-		expression := parser.Expression()
-		var names []string
-		for keys := expression.Key(); keys.Next(); {
-			names = append(names, strings.ToLower(string(keys.Node().Data)))
-			if offset := int(keys.Node().Raw.Offset); offset > counted {
-				line, counted = line+bytes.Count(text[counted:offset], []byte("\n")), offset
-			}
-		}
-		key := strings.Join(names, ".")
-		if expression.Kind != unstable.KeyValue {
-			table, repeatable = key+".", expression.Kind == unstable.ArrayTable
-			continue
-		}
-		key = table + key
-		if first, twice := c.lines[key]; twice && !repeatable {
-			c.add(line, key, fmt.Sprintf("it is already set on line %d", first))
-		}
-		c.lines[key] = line
-	}
-}
-
-// knownKeys lists every dotted key and section, with the kind of its value.
-func knownKeys() map[string]reflect.Kind {
-	keys := map[string]reflect.Kind{}
-	var walk func(prefix string, t reflect.Type)
-	walk = func(prefix string, t reflect.Type) {
-		for _, field := range reflect.VisibleFields(t) {
-			name, inner := field.Tag.Get("toml"), field.Type
-			if name == "" || name == "-" {
-				continue
-			}
-			if inner.Kind() == reflect.Pointer || inner.Kind() == reflect.Slice && inner.Elem().Kind() == reflect.Struct {
-				inner = inner.Elem()
-			}
-			keys[prefix+name] = inner.Kind()
-			if inner.Kind() == reflect.Struct {
-				walk(prefix+name+".", inner)
-			}
-		}
-	}
-	walk("", reflect.TypeFor[Config]())
-	return keys
-}
-
-// nearest also finds a key that is spelled right, but stands in the wrong section.
-func nearest(key string, known map[string]reflect.Kind) string {
-	key = key[:min(len(key), 100)]
-	last := func(key string) string { return key[strings.LastIndex(key, ".")+1:] }
-	distance := func(candidate string) int {
-		return levenshtein.ComputeDistance(key, candidate) + 4*levenshtein.ComputeDistance(last(key), last(candidate))
-	}
-	return slices.MinFunc(slices.Sorted(maps.Keys(known)), func(a, b string) int { return distance(a) - distance(b) })
 }
