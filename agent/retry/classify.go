@@ -106,6 +106,10 @@ func HTTP(status int) protocol.Class {
 	return protocol.Terminal
 }
 
+// certificateAlerts are those of RFC 8446 with which a server refuses a client's
+// certificate, or the lack of one: under TLS 1.2 that is a handshake failure (40).
+var certificateAlerts = []tls.AlertError{40, 42, 43, 44, 45, 46, 48, 49, 51, 116}
+
 // Network classes an error of dialling or of TLS. A certificate that either
 // side refuses is a credential; all else passes.
 func Network(err error) protocol.Class {
@@ -114,7 +118,11 @@ func Network(err error) protocol.Class {
 	}
 	// crypto/tls has no exported type for the peer's alerts.
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "remote error" {
-		return protocol.Auth
+		for _, alert := range certificateAlerts {
+			if op.Err.Error() == alert.Error() {
+				return protocol.Auth
+			}
+		}
 	}
 	return protocol.Transient
 }
