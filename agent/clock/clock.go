@@ -16,8 +16,13 @@ type Instant int64
 // Never is later than every Instant.
 const Never = Instant(math.MaxInt64)
 
-// Add returns the instant d later.
-func (i Instant) Add(d time.Duration) Instant { return i + Instant(d) }
+// Add returns the instant d later, or Never if that is too far to count.
+func (i Instant) Add(d time.Duration) Instant {
+	if d > 0 && i > Never-Instant(d) {
+		return Never
+	}
+	return i + Instant(d)
+}
 
 // Sub returns the time from earlier to i.
 func (i Instant) Sub(earlier Instant) time.Duration { return time.Duration(i - earlier) }

@@ -52,9 +52,12 @@ func EventID(epoch string, seq uint64) string {
 
 // SplitEventID is the inverse of EventID.
 func SplitEventID(id string) (epoch string, seq uint64, ok bool) {
-	epoch, number, _ := strings.Cut(id, "-")
-	seq, err := strconv.ParseUint(number, 10, 64)
-	return epoch, seq, err == nil
+	dash := strings.LastIndexByte(id, '-')
+	seq, err := strconv.ParseUint(id[dash+1:], 10, 64)
+	if dash < 1 || err != nil || EventID(id[:dash], seq) != id {
+		return "", 0, false
+	}
+	return id[:dash], seq, true
 }
 
 // Payload is the content of an Envelope.

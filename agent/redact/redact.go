@@ -21,7 +21,7 @@ func Number(number string) string {
 func Printable(text string) string {
 	var out strings.Builder
 	for _, r := range text {
-		if strconv.IsPrint(r) || r == '\u200d' { // the joiner inside many emoji
+		if strconv.IsGraphic(r) || r == '\u200c' || r == '\u200d' { // joiners, in Persian words and many emoji
 			out.WriteRune(r)
 		} else {
 			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))

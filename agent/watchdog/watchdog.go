@@ -13,22 +13,29 @@ const Usual = 5 * time.Minute
 
 // Watchdog is a set of loops. The zero value is ready for use.
 type Watchdog struct {
-	mu        sync.Mutex
-	deadlines map[string]time.Time
+	mu   sync.Mutex
+	busy map[*work]bool
 }
 
-// Working notes that the named loop is busy, until done is called.
+type work struct {
+	loop     string
+	deadline time.Time
+}
+
+// Working notes that the named loop is busy, until done is called. Each call
+// counts by itself, so work that ends cannot hide stuck work of the same name.
 func (w *Watchdog) Working(loop string, limit time.Duration) (done func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.deadlines == nil {
-		w.deadlines = map[string]time.Time{}
+	if w.busy == nil {
+		w.busy = map[*work]bool{}
 	}
-	w.deadlines[loop] = time.Now().Add(limit)
+	piece := &work{loop, time.Now().Add(limit)}
+	w.busy[piece] = true
 	return func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		delete(w.deadlines, loop)
+		delete(w.busy, piece)
 	}
 }
 
@@ -36,9 +43,9 @@ func (w *Watchdog) Working(loop string, limit time.Duration) (done func()) {
 func (w *Watchdog) Stuck() (loop string, stuck bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for loop, deadline := range w.deadlines {
-		if time.Now().After(deadline) {
-			return loop, true
+	for piece := range w.busy {
+		if time.Now().After(piece.deadline) {
+			return piece.loop, true
 		}
 	}
 	return "", false
