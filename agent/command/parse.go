@@ -2,6 +2,7 @@ package command
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
@@ -82,8 +83,11 @@ func findID(text []byte) string {
 		if err != nil || members.Decode(&value) != nil {
 			break
 		}
+		if value[0] != '"' && members.InputOffset() == int64(len(text)) {
+			break // a number may have lost digits, and be another command's id
+		}
 		var id ID
-		if name == "id" && utf8.Valid(value) && json.Unmarshal(value, &id) == nil {
+		if name, _ := name.(string); strings.EqualFold(name, "id") && utf8.Valid(value) && json.Unmarshal(value, &id) == nil {
 			return string(id)
 		}
 	}
@@ -118,13 +122,18 @@ func Decode[T any](command protocol.Command, payload *T, required ...string) *pr
 	}
 	var members Fields
 	_ = json.Unmarshal(text, &members) // it decoded into a struct, so it is an object or null
-	present := map[string]bool{}
-	for name, value := range members {
-		present[strings.ToLower(name)] = string(value) != "null"
-	}
 	for _, name := range required {
-		if !present[strings.ToLower(name)] {
+		// Names match in any letter case and the last wins, yet order has no meaning.
+		given := 0
+		for spelling, value := range members {
+			if strings.EqualFold(spelling, name) && string(value) != "null" {
+				given++
+			}
+		}
+		if given == 0 {
 			return BadCommand("payload has no " + name)
+		} else if given > 1 {
+			return BadCommand("payload has " + name + " more than once")
 		}
 	}
 	return nil
@@ -151,13 +160,14 @@ func explain(what string, err error) string {
 	}
 	if mismatch, is := errors.AsType[*json.UnmarshalTypeError](err); is {
 		wanted := map[reflect.Kind]string{
-			reflect.String: "a string", reflect.Bool: "true or false", reflect.Int64: "a whole number", reflect.Struct: "an object",
+			reflect.String: "a string", reflect.Bool: "true or false", reflect.Struct: "an object", reflect.Map: "an object",
+			reflect.Int: "a whole number", reflect.Int64: "a whole number", reflect.Slice: "a list",
 		}[mismatch.Type.Kind()]
 		field := mismatch.Field[strings.LastIndex(mismatch.Field, ".")+1:]
 		if field == "" {
 			field = what
 		}
-		return fmt.Sprintf("%s must be %s", field, wanted)
+		return fmt.Sprintf("%s must be %s", field, cmp.Or(wanted, "of another type"))
 	}
 	if errors.Is(err, errBadID) {
 		return err.Error()
