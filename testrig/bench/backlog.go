@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -58,24 +59,25 @@ func (b *bench) backlog(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			return (&backlogTrial{cellpost: c, outage: o, size: b.Backlog, settings: room}).run(ctx)
+			return (&backlogTrial{cellpost: c, outage: o, size: b.Backlog, settings: room, drainLimit: b.Drain}).run(ctx)
 		})
 		if err != nil {
 			return fmt.Errorf("%s: %w", o.name, err)
 		}
 	}
 	note("Goals: under %s, and under %v from exec to a status that shows them all. The peak is that of all four processes. "+
-		"The drain runs from exec, with rate limits lifted.", showBytes(goalPeakMemory), goalRestart)
+		"The drain runs from exec, with rate limits lifted, for as long as --drain allows.", showBytes(goalPeakMemory), goalRestart)
 	return nil
 }
 
 // backlogTrial takes one backlog through its life.
 type backlogTrial struct {
 	*cellpost
-	outage   outage
-	size     int
-	settings []string
-	peak     float64
+	outage     outage
+	size       int
+	settings   []string
+	drainLimit time.Duration
+	peak       float64
 }
 
 func (t *backlogTrial) run(ctx context.Context) error {
@@ -91,13 +93,12 @@ func (t *backlogTrial) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	drain, err := t.drain(ctx)
+	drained, drain, err := t.drain(ctx)
 	if err != nil {
 		return err
 	}
-	withRate := func(d time.Duration) string { return showTime(d) + ", " + showRate(float64(t.size)/d.Seconds()) }
-	row(t.outage.name, withRate(fill), judged(showBytes(t.peak), t.peak < goalPeakMemory),
-		judged(showTime(afterKill), afterKill < goalRestart), judged(showTime(afterStop), afterStop < goalRestart), withRate(drain))
+	row(t.outage.name, t.showProgress(t.size, fill), judged(showBytes(t.peak), t.peak < goalPeakMemory),
+		judged(showTime(afterKill), afterKill < goalRestart), judged(showTime(afterStop), afterStop < goalRestart), t.showProgress(drained, drain))
 	return nil
 }
 
@@ -134,23 +135,40 @@ func (t *backlogTrial) untilAllShow(ctx context.Context, since time.Time) (time.
 	return time.Since(since), t.notePeak()
 }
 
-// drain restarts the agent, so that no backoff from the outage is counted.
-func (t *backlogTrial) drain(ctx context.Context) (time.Duration, error) {
+// drain restarts the agent, so that no backoff from the outage is counted. It
+// returns how many messages came out in the time that it took.
+func (t *backlogTrial) drain(ctx context.Context) (count int, took time.Duration, err error) {
 	if err := t.agent.Stop(); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	began := time.Now()
 	if err := t.start(t.port, t.broker.URL(), slices.Concat(t.settings, noRateLimits)...); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	last, err := t.outage.way.end(t.stand).wait(ctx)
-	if err != nil {
-		return 0, err
+	limited, cancel := context.WithTimeout(ctx, t.drainLimit)
+	defer cancel()
+	end := t.outage.way.end(t.stand)
+	if _, err := end.wait(limited); err != nil && !errors.Is(err, context.DeadlineExceeded) {
+		return 0, 0, err
+	}
+	missing, last, _ := end.state() // settle reports a fault
+	if missing > 0 {
+		last = time.Now()
+		end.excuse()
+		t.answered.excuse()
 	}
 	if err := t.settle(ctx); err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	return last.Sub(began), t.notePeak()
+	return t.size - missing, last.Sub(began), t.notePeak()
+}
+
+func (t *backlogTrial) showProgress(count int, took time.Duration) string {
+	text := showTime(took) + ", " + showRate(float64(count)/took.Seconds())
+	if count < t.size {
+		return fmt.Sprintf("**cut short** at %d: %s", count, text)
+	}
+	return text
 }
 
 func (t *backlogTrial) notePeak() error {

@@ -47,12 +47,13 @@ func startGammu(_ context.Context, s *stand) error {
 		_, err := db.query("INSERT INTO outbox (DestinationNumber, TextDecoded, CreatorID, DeliveryReport, SendingDateTime, SendingTimeOut) VALUES " + strings.Join(rows, ",") + ";")
 		return err
 	}
+	s.largestBurst = 20 // it stalls once the modem says that its memory is full
 	go watchInbox(s, db)
 	return s.runPeer([]string{
 		"[gammu]", "device = " + s.port, fmt.Sprint("connection = at", uart.baud),
 		"[smsd]", "service = sql", "driver = sqlite3", "dbdir = " + s.dir, "database = " + name,
 		"logfile = " + filepath.Join(s.dir, "gammu.log"),
-		"loopsleep = 1", "commtimeout = 0", "receivefrequency = 0", "statusfrequency = 0",
+		"loopsleep = 0", "commtimeout = 0", "receivefrequency = 0", "statusfrequency = 0",
 		"checksecurity = 1", "checkbattery = 0", "checksignal = 0", "checknetwork = 0",
 	}, gammuProgram)
 }

@@ -20,6 +20,7 @@ type ledger struct {
 	awaited map[string]bool
 	latest  time.Time
 	fault   error
+	excused bool
 }
 
 func newLedger(name string) *ledger {
@@ -44,6 +45,9 @@ func (l *ledger) record(key string, at time.Time) {
 
 func (l *ledger) fail(err error) { l.change(func() { l.fault = cmp.Or(l.fault, err) }) }
 
+// excuse ends the wait for what is missing. What does arrive is still checked.
+func (l *ledger) excuse() { l.change(func() { l.excused = true }) }
+
 func (l *ledger) change(apply func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -57,7 +61,10 @@ func (l *ledger) change(apply func()) {
 func (l *ledger) state() (missing int, latest time.Time, fault error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return len(l.awaited), l.latest, l.fault
+	if !l.excused {
+		missing = len(l.awaited)
+	}
+	return missing, l.latest, l.fault
 }
 
 // wait returns when the last expected arrival came.

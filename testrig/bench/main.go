@@ -10,7 +10,9 @@
 // Incoming delay runs from arrival at the modem to the hand-off: an event at the
 // subscriber, a file, or a row. Outgoing delay runs from submission to the whole
 // PDU at the modem. Each is the mean of the middle half of single messages, sent
-// at uneven intervals. A rate is a burst's size over the time to its last message.
+// at uneven intervals. A rate is a burst's size over the time to its last message,
+// the median of three; a slow gateway or line gets smaller bursts.
+//
 // The line's own time is that of the shortest dialogue that stores a message first.
 //
 // Every message is unique, and one that is lost, altered or repeated fails the
@@ -48,13 +50,14 @@ type flags struct {
 	Singles  int           `default:"2000" help:"Messages each way for disk wear and mobile data."`
 	Idle     time.Duration `default:"30s" help:"How long to watch an idle gateway."`
 	Backlog  int           `default:"100000" help:"Messages to queue each way."`
+	Drain    time.Duration `default:"20s" help:"Cut short a drain that takes longer, and check only what it has brought."`
 	Dir      string        `default:"/var/tmp" type:"existingdir" help:"Where to work. It must be on a real disk, or syncs cost nothing."`
 }
 
 // Validate is called by kong.
 func (f flags) Validate() error {
-	if min(f.Samples, f.Burst, f.Singles, f.Backlog) < 1 || f.Idle < 2*hurriedHeartbeat {
-		return fmt.Errorf("counts must be at least 1, and --idle at least %v", 2*hurriedHeartbeat)
+	if min(f.Samples, f.Burst, f.Singles, f.Backlog) < 1 || f.Drain <= 0 || f.Idle < 2*hurriedHeartbeat {
+		return fmt.Errorf("counts and --drain must be positive, and --idle at least %v", 2*hurriedHeartbeat)
 	}
 	return nil
 }

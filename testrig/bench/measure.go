@@ -10,7 +10,9 @@ import (
 const (
 	// timeForOneFigure cuts short the trials of a slow gateway or line.
 	timeForOneFigure = 3 * time.Second
-	fewestMessages   = 5
+	fewestSamples    = 3
+	// bursts are enough that one stall does not make the median.
+	bursts = 3
 	// restBetweenSamples lets a gateway finish with one message before the next.
 	restBetweenSamples = 15 * time.Millisecond
 )
@@ -26,8 +28,15 @@ func (b *bench) measurePace(ctx context.Context, s *stand, way direction, load w
 	if err != nil {
 		return pace{}, err
 	}
-	rate, err := measureRate(ctx, s, way, load, min(b.Burst, max(fewestMessages, int(timeForOneFigure/delay))))
-	return pace{delay, rate}, err
+	burst := min(b.Burst, s.largestBurst, max(1, int(timeForOneFigure/bursts/delay)))
+	rates := make([]float64, bursts)
+	for i := range rates {
+		if rates[i], err = measureRate(ctx, s, way, load, burst); err != nil {
+			return pace{}, err
+		}
+	}
+	slices.Sort(rates)
+	return pace{delay, rates[bursts/2]}, nil
 }
 
 func measureRate(ctx context.Context, s *stand, way direction, load workload, burst int) (float64, error) {
@@ -41,7 +50,7 @@ func (b *bench) typicalDelay(ctx context.Context, sample func() (time.Duration, 
 	var delays []time.Duration
 	var longest time.Duration
 	began := time.Now()
-	for len(delays) < b.Samples && (len(delays) < fewestMessages || time.Since(began) < timeForOneFigure) {
+	for len(delays) < b.Samples && (len(delays) < fewestSamples || time.Since(began) < timeForOneFigure) {
 		if err := sleep(ctx, restBetweenSamples+rand.N(max(restBetweenSamples, longest))); err != nil {
 			return 0, err
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +17,8 @@ type stand struct {
 	modem     *modemsim.Modem
 	// submit hands messages to the gateway, which sets it.
 	submit func(context.Context, []message) error
+	// largestBurst is lowered by a gateway that cannot take any size.
+	largestBurst int
 
 	handedOff *ledger // incoming, at the gateway's far side
 	sent      *ledger // outgoing, at the modem
@@ -32,7 +35,7 @@ func (b *bench) onStand(ctx context.Context, options modemsim.Options, use func(
 	}
 	defer os.RemoveAll(dir)
 	s := &stand{
-		dir: dir, port: filepath.Join(dir, "modem"),
+		dir: dir, port: filepath.Join(dir, "modem"), largestBurst: math.MaxInt,
 		handedOff: newLedger("incoming messages"), sent: newLedger("outgoing messages"), answered: newLedger("final answers"),
 	}
 	options.Link = s.port
