@@ -186,9 +186,7 @@ func remove(tx *store.Tx, book *ledger, at Position) (record, bool) {
 		events.Delete(tx, at.key())
 		mention(tx, event.Command, -1)
 		book.Count--
-		if event.Type != protocol.TypeSMSStatus && event.Type != protocol.TypeModemRecovery {
-			tx.Erase()
-		}
+		tx.Erase()
 	}
 	return event, found
 }

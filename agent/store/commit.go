@@ -105,13 +105,14 @@ func (s *Store) commitLoop() {
 	defer timer.Stop()
 	lastCommit := time.Now()
 	for {
-		batch, wait, stop := s.nextBatch()
+		s.leaveReserve(upkeep)
+		batch, toReserve, wait, stop := s.nextBatch()
 		if stop {
 			return
 		}
 		if batch != nil {
 			done := s.watchdog.Working("store", watchdog.Usual)
-			upkeep.committed(batch, s.commit(batch))
+			upkeep.committed(batch.erasure, s.commit(batch, toReserve))
 			done()
 			lastCommit = time.Now()
 			continue
@@ -120,7 +121,7 @@ func (s *Store) commitLoop() {
 			s.checkpoint(nil)
 			lastCommit = time.Now()
 		}
-		timer.Reset(min(wait, upkeep.eraseIfDue(lastCommit), checkpointEvery))
+		timer.Reset(min(wait, upkeep.eraseIfDue(lastCommit)))
 		select {
 		case <-s.wake:
 		case <-timer.C:
@@ -130,37 +131,46 @@ func (s *Store) commitLoop() {
 
 // nextBatch seals and returns the oldest batch if it is due, and otherwise
 // says how long to wait.
-func (s *Store) nextBatch() (batch *Commit, wait time.Duration, stop bool) {
+func (s *Store) nextBatch() (batch *Commit, toReserve bool, wait time.Duration, stop bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if wait = checkpointEvery; !s.reserve.empty() {
+		wait = SpacePoll
+	}
 	if s.failure == nil && len(s.batches) > 0 {
 		batch = s.batches[0]
 		if wait := time.Until(batch.due); wait > 0 && !batch.sealed && !s.closing {
-			return nil, wait, false
+			return nil, false, wait, false
 		}
-		if s.space.readyToCommit() {
+		// Others write to the disk too, so what was admitted may no longer fit.
+		toReserve = !s.reserve.empty() || !s.space.logTakes(0)
+		if s.space.blocked = toReserve && s.reserve.room() < batch.admitted; !s.space.blocked {
 			batch.sealed = true
-			return batch, 0, false
+			return batch, toReserve, 0, false
 		}
 		if !s.closing {
-			return nil, SpacePoll, false
+			return nil, false, SpacePoll, false
 		}
 		s.failure = ErrFull
 	}
 	if s.failure == nil {
-		return nil, checkpointEvery, s.closing
+		return nil, false, wait, s.closing
 	}
 	for _, lost := range s.batches {
 		lost.err = s.failure
 		close(lost.done)
 	}
 	s.batches = nil
-	return nil, 0, true
+	return nil, false, 0, true
 }
 
 // commit writes the oldest batch, and reports whether that began a new log.
-func (s *Store) commit(batch *Commit) (rotated bool) {
-	err := s.write(batch.writes)
+func (s *Store) commit(batch *Commit, toReserve bool) (rotated bool) {
+	write := s.write
+	if toReserve {
+		write = s.writeToReserve
+	}
+	err := write(batch.writes)
 	s.mu.Lock()
 	if err != nil {
 		s.fail(err)
@@ -177,11 +187,13 @@ func (s *Store) commit(batch *Commit) (rotated bool) {
 	return rotated
 }
 
+func (s *Store) runningTime() []byte { return binary.BigEndian.AppendUint64(nil, uint64(s.Now())) }
+
 // write syncs one Badger transaction and moves the snapshot up to it.
 func (s *Store) write(writes map[string][]byte) error {
 	txn := s.db.NewTransaction(true)
 	defer txn.Discard()
-	err := txn.Set([]byte(runningKey), binary.BigEndian.AppendUint64(nil, uint64(s.Now())))
+	err := txn.Set([]byte(runningKey), s.runningTime())
 	for key, value := range writes {
 		switch {
 		case err != nil:
@@ -206,16 +218,22 @@ func (s *Store) write(writes map[string][]byte) error {
 	return nil
 }
 
-// checkpoint writes outside any batch, if there is room. It is for the
-// commit loop alone.
+// checkpoint writes to Badger outside any batch, if there is room. It is for
+// the commit loop alone.
 func (s *Store) checkpoint(writes map[string][]byte) bool {
-	cost := (&changes{writes: writes}).cost() + entryOverhead
+	all := changes{writes: writes}
+	for key, value := range writes {
+		all.bytes += len(key) + len(value)
+	}
+	cost := all.cost()
 	s.mu.Lock()
-	room := s.failure == nil && s.space.admit(cost)
-	s.mu.Unlock()
-	if !room {
+	if s.failure != nil || !s.space.logTakes(cost) {
+		s.mu.Unlock()
 		return false
 	}
+	s.space.logFill += cost
+	s.space.unsynced += cost
+	s.mu.Unlock()
 	err := s.write(writes)
 	s.mu.Lock()
 	defer s.mu.Unlock()

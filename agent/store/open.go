@@ -78,7 +78,7 @@ func (l *Lock) Release() error { return l.file.Close() }
 // ErrFull it has changed nothing, and may be called again.
 func Open(lock *Lock, log *slog.Logger, dog *watchdog.Watchdog) (*Store, error) {
 	s := &Store{
-		log: log, watchdog: dog, space: newSpace(lock.dataDir),
+		log: log, watchdog: dog, space: space{dir: filepath.Join(lock.dataDir, storeDir)},
 		wake: clock.NewAlarm(), stopped: make(chan struct{}), heads: map[string]head{},
 	}
 	s.dir = s.space.dir
@@ -89,9 +89,13 @@ func Open(lock *Lock, log *slog.Logger, dog *watchdog.Watchdog) (*Store, error) 
 		return nil, fmt.Errorf("open the store in %s: %w", s.dir, err)
 	}
 	s.snapshot, s.opened = s.db.NewTransaction(false), time.Now()
-	err := s.View(func(tx *Tx) {
-		tx.get(runningKey, func(value []byte) { s.runningAtOpen = clock.Instant(binary.BigEndian.Uint64(value)) })
-	})
+	awaitFlush(s.dir) // before the reserve takes the room for it
+	var err error
+	if s.reserve, err = openReserve(s.dir); err == nil {
+		err = s.View(func(tx *Tx) {
+			tx.get(runningKey, func(value []byte) { s.runningAtOpen = clock.Instant(binary.BigEndian.Uint64(value)) })
+		})
+	}
 	if err == nil {
 		s.witness, err = os.OpenFile(filepath.Join(s.dir, witnessFile), os.O_RDWR|os.O_CREATE, 0o600)
 	}
@@ -99,7 +103,7 @@ func Open(lock *Lock, log *slog.Logger, dog *watchdog.Watchdog) (*Store, error) 
 		return nil, errors.Join(err, s.db.Close())
 	}
 	s.space.adoptNewestLog()
-	s.space.short() // makes the reserve
+	s.reserve.grow(s.space.free())
 	go s.commitLoop()
 	return s, nil
 }
@@ -108,10 +112,10 @@ func (s *Store) openBadger() error {
 	if err := finishSalvage(s.dir); err != nil {
 		return err
 	}
-	if !s.space.makeHeadroom() {
-		return ErrFull
-	}
 	err := s.checkFormat()
+	if lack := headroom - s.space.free(); err == nil && lack > 0 && !shrinkReserve(s.dir, lack) {
+		err = ErrFull
+	}
 	if err == nil {
 		err = inspect(s.dir)
 	}
@@ -208,6 +212,14 @@ func attested(dir string) uint64 {
 		return 0
 	}
 	return binary.BigEndian.Uint64(note)
+}
+
+// awaitFlush waits until the logs of the last run have become tables.
+func awaitFlush(dir string) {
+	const patience = 10 * time.Second
+	for end := time.Now().Add(patience); len(fileIDs(dir, ".mem")) > 1 && time.Now().Before(end); {
+		time.Sleep(time.Millisecond)
+	}
 }
 
 // fileIDs lists the numbers of Badger's files of one kind, in order.

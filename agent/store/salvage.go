@@ -95,8 +95,10 @@ func (s *Store) copyReadable(to string) error {
 		return err
 	}
 	batch := db.NewManagedWriteBatch()
+	var newest uint64
 	save := func(entries iter.Seq[rawEntry]) {
 		for entry := range entries {
+			newest = max(newest, entry.version)
 			switch {
 			case err != nil, entry.endsCommit:
 			case entry.deleted:
@@ -112,6 +114,15 @@ func (s *Store) copyReadable(to string) error {
 	for _, id := range fileIDs(s.dir, ".mem") {
 		log, _ := os.ReadFile(s.space.logPath(id)) // as much as the card gives
 		save(logEntries(log))
+	}
+	if parked, openErr := openReserve(s.dir); openErr == nil {
+		defer parked.file.Close()
+		version := newest + 1
+		save(func(yield func(rawEntry) bool) {
+			for key, value := range parked.all() {
+				yield(rawEntry{key: []byte(key), value: value, version: version, deleted: value == nil})
+			}
+		})
 	}
 	return errors.Join(err, batch.Flush(), db.Close())
 }

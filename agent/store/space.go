@@ -11,14 +11,12 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Badger writes through mappings, which a full disk answers with SIGBUS. So
-// the current log is allocated in advance, and a commit that might begin the
-// next one goes ahead only with headroom, taken from a reserve if need be.
+// Badger writes through mappings, which a full disk answers with SIGBUS. So its
+// current log is allocated in advance, and it may begin the next only with
+// headroom. Without that, commits go to the reserve.
 const (
-	logBytes     = memTableBytes + 256<<10 // a full log and one more commit
-	headroom     = 3 << 20                 // the next log, and the table made of this one
-	reserveBytes = 4 << 20
-	reserveFile  = "reserve"
+	logBytes = memTableBytes + 256<<10  // a full log and one more commit
+	headroom = logBytes + memTableBytes // the next log, and the table made of this one
 )
 
 // SpacePoll is how often to look at a full disk: nothing announces free space.
@@ -27,21 +25,11 @@ const SpacePoll = 500 * time.Millisecond
 // space accounts for the disk. The Store's mutex guards it.
 type space struct {
 	dir        string // Badger's
-	reserve    string
-	reserved   int64
-	tableBytes int64 // what a compaction may have to write again
+	tableBytes int64  // what a compaction may have to write again
 	logID      int
 	logFill    int64 // an upper bound, staged changes included
 	unsynced   int64 // the staged part of logFill
-	blocked    bool  // a staged batch waits for room
-}
-
-func newSpace(dataDir string) space {
-	s := space{dir: filepath.Join(dataDir, storeDir), reserve: filepath.Join(dataDir, reserveFile)}
-	if info, err := os.Stat(s.reserve); err == nil {
-		s.reserved = info.Size()
-	}
-	return s
+	blocked    bool  // a staged batch fits nowhere
 }
 
 func (s *space) free() int64 {
@@ -52,43 +40,25 @@ func (s *space) free() int64 {
 	return int64(fs.Bavail) * fs.Bsize
 }
 
-// short keeps room to compact: otherwise a store that had filled the disk
-// could never shrink. It also makes the reserve whole again.
-func (s *space) short() bool {
-	if s.free()-(reserveBytes-s.reserved) < s.tableBytes+headroom {
-		return true
-	}
-	if s.reserved < reserveBytes && allocate(s.reserve, reserveBytes) == nil {
-		s.reserved = reserveBytes
-	}
-	return false
+// short keeps room to ack everything and then compact: otherwise a store that
+// had filled the disk could never shrink.
+func (s *space) short() bool { return s.free() < (s.tableBytes+headroom)*3/2 }
+
+func (s *space) canCompact() bool { return s.free() >= s.tableBytes+headroom }
+
+func (s *space) logTakes(cost int64) bool {
+	return s.logFill+cost < memTableBytes || s.free() >= headroom
 }
 
-func (s *space) makeHeadroom() bool {
-	lack := headroom - s.free()
-	if lack <= 0 {
-		return true
-	}
-	if lack > s.reserved || os.Truncate(s.reserve, s.reserved-lack) != nil {
+// admit reports whether a change will fit in Badger or the reserve. The caller holds s.mu.
+func (s *Store) admit(cost int64) bool {
+	fits := s.reserve.empty() && s.space.logTakes(cost) || s.reserve.room() >= s.space.unsynced+cost
+	if !fits || s.space.blocked {
 		return false
 	}
-	s.reserved -= lack
+	s.space.logFill += cost
+	s.space.unsynced += cost
 	return true
-}
-
-func (s *space) admit(cost int64) bool {
-	if s.blocked || s.logFill+cost >= memTableBytes && !s.makeHeadroom() {
-		return false
-	}
-	s.logFill += cost
-	s.unsynced += cost
-	return true
-}
-
-// readyToCommit looks again, since others write to the disk too.
-func (s *space) readyToCommit() bool {
-	s.blocked = s.logFill >= memTableBytes && !s.makeHeadroom()
-	return !s.blocked
 }
 
 // committed notices that Badger has begun a new log.

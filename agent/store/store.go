@@ -5,8 +5,9 @@
 // its Commit is done: wait for that before acting on the outside world.
 // Transactions reach the disk whole and in order, many to a sync.
 //
-// A full disk fails transactions with ErrFull and harms nothing. A damaged
-// store is set aside and what can be read is saved; see Damage.
+// On a full disk transactions go to a reserve, and when that is full too they
+// fail with ErrFull; neither harms anything. A damaged store is set aside and
+// what can be read is saved; see Damage.
 package store
 
 import (
@@ -63,6 +64,7 @@ type Store struct {
 	batches  []*Commit   // staged on top of it, oldest first
 	heads    map[string]head
 	space    space
+	reserve  *reserve // synced too, and newer than the snapshot
 	closing  bool
 	failure  error
 }
@@ -86,7 +88,7 @@ func (s *Store) Stage(within time.Duration, change func(*Tx) error) (*Commit, er
 	if err != nil {
 		return nil, err
 	}
-	if len(tx.writes) > 0 && !s.space.admit(tx.cost()) {
+	if len(tx.writes) > 0 && !s.admit(tx.cost()) {
 		return nil, ErrFull
 	}
 	tx.keepHeads()
@@ -177,8 +179,8 @@ func (s *Store) Close() error {
 	err := s.failure
 	// Closing writes a table through a mapping, which a full disk would answer
 	// with SIGBUS. The log holds everything, so it can be left as it is.
-	if err == nil && s.space.makeHeadroom() {
+	if err == nil && s.space.free() >= headroom {
 		err = s.db.Close()
 	}
-	return errors.Join(err, s.witness.Close())
+	return errors.Join(err, s.witness.Close(), s.reserve.file.Close())
 }

@@ -16,6 +16,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/cellpost/cellpost/agent/watchdog"
 )
 
@@ -224,4 +226,79 @@ func TestASecondAgentAndANewerFormatAreRefused(t *testing.T) {
 	if aside, _ := filepath.Glob(filepath.Join(dir, storeDir+".*")); len(aside) > 0 {
 		t.Errorf("a newer store was moved: %v", aside)
 	}
+}
+
+// smallDisk mounts a tmpfs, and returns a function that fills it to the last byte.
+func smallDisk(t *testing.T) (dir string, fill func() (free func())) {
+	dir = t.TempDir()
+	if err := unix.Mount("tmpfs", dir, "tmpfs", 0, "size=20m"); err != nil {
+		t.Skip("needs the right to mount")
+	}
+	t.Cleanup(func() { _ = unix.Unmount(dir, unix.MNT_DETACH) })
+	filler := filepath.Join(dir, "filler")
+	return dir, func() func() {
+		if err := os.WriteFile(filler, make([]byte, 20<<20), 0o600); !errors.Is(err, unix.ENOSPC) {
+			t.Fatalf("the disk did not fill: %v", err)
+		}
+		return func() { must(t, os.Remove(filler)) }
+	}
+}
+
+func TestCommitsOnAFullDiskSurviveACrashAndReturnToBadger(t *testing.T) {
+	dir, fill := smallDisk(t)
+	s := open(t, dir)
+	defer s.Close()
+	put(t, s, "0", "deleted while the disk is full")
+	free, model := fill(), map[string]string{}
+	for i := 1; ; i++ {
+		key, value := fmt.Sprint(i), strings.Repeat(fmt.Sprint(i%10), 2000)
+		err := s.Update(func(tx *Tx) error { texts.Put(tx, key, value); texts.Delete(tx, fmt.Sprint(i/2)); return nil })
+		if errors.Is(err, ErrFull) {
+			break
+		}
+		must(t, err)
+		model[key] = value
+		delete(model, fmt.Sprint(i/2))
+	}
+	check := func(when string, s *Store) {
+		if got := contents(t, s); !maps.Equal(got, model) || len(model) < 800 {
+			t.Errorf("%s: %d records, want %d", when, len(got), len(model))
+		}
+	}
+	check("while full", s)
+	for _, damage := range []bool{false, true} {
+		copied := crashCopy(t, dir)
+		if damage {
+			must(t, os.Remove(filepath.Join(copied, storeDir, formatFile)))
+		}
+		crashed := open(t, copied)
+		check(fmt.Sprint("after a crash; salvaged ", damage), crashed)
+		must(t, crashed.Close())
+	}
+
+	free()
+	model["0"] = "newer than the reserve"
+	for short := true; short; time.Sleep(time.Millisecond) {
+		must(t, s.View(func(tx *Tx) { short = tx.SpaceShort() }))
+	}
+	put(t, s, "0", model["0"])
+	copied := crashCopy(t, dir)
+	must(t, os.Remove(filepath.Join(copied, storeDir, reserveFile)))
+	crashed := open(t, copied)
+	defer crashed.Close()
+	check("in Badger alone", crashed)
+}
+
+func FuzzReserve(f *testing.F) {
+	f.Add([]byte{0, 0, 0, 1, 0xd2, 0x02, 0xef, 0x8d, 0})
+	f.Fuzz(func(t *testing.T, content []byte) {
+		dir := t.TempDir()
+		must(t, os.WriteFile(filepath.Join(dir, reserveFile), content, 0o600))
+		r, err := openReserve(dir)
+		must(t, err)
+		defer r.file.Close()
+		if r.used > int64(len(content)) {
+			t.Errorf("read %d bytes of %d", r.used, len(content))
+		}
+	})
 }

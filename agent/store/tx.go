@@ -42,13 +42,22 @@ func (tx *Tx) AfterSync(notify func()) { tx.after = append(tx.after, notify) }
 func (tx *Tx) Erase() { tx.erasure = true }
 
 // SpaceShort reports that the disk has room only to finish work, not to take more.
-func (tx *Tx) SpaceShort() bool { return tx.store.space.short() }
+func (tx *Tx) SpaceShort() bool { return !tx.store.reserve.empty() || tx.store.space.short() }
+
+// overlaid finds a key among the writes that Badger does not have yet.
+func (tx *Tx) overlaid(key string) (value []byte, found bool) {
+	value, found = tx.writes[key]
+	for i := len(tx.store.batches) - 1; i >= 0 && !found; i-- {
+		value, found = tx.store.batches[i].writes[key]
+	}
+	if !found {
+		return tx.store.reserve.get(key)
+	}
+	return value, true
+}
 
 func (tx *Tx) get(key string, use func(value []byte)) bool {
-	value, staged := tx.writes[key]
-	for i := len(tx.store.batches) - 1; i >= 0 && !staged; i-- {
-		value, staged = tx.store.batches[i].writes[key]
-	}
+	value, staged := tx.overlaid(key)
 	if staged {
 		if value != nil {
 			use(value)
@@ -125,35 +134,30 @@ func (tx *Tx) keys(table, from string, limit int) []string {
 
 func (tx *Tx) scan(table, from string, limit int) []string {
 	start := table + from
-	staged := map[string]bool{} // whether the key is live
-	note := func(writes map[string][]byte) {
-		for key, value := range writes {
-			if key >= start && strings.HasPrefix(key, table) {
-				staged[key[len(table):]] = value != nil
-			}
-		}
-	}
-	for _, batch := range tx.store.batches {
-		note(batch.writes)
-	}
-	note(tx.writes)
-
 	var keys []string
 	synced := tx.store.snapshot.NewIterator(badger.IteratorOptions{Prefix: []byte(table)})
 	defer synced.Close()
-	for synced.Seek([]byte(start)); synced.Valid(); synced.Next() {
-		key := string(synced.Item().Key()[len(table):])
-		if _, overlaid := staged[key]; !overlaid {
-			if keys = append(keys, key); len(keys) == limit {
-				break
+	for synced.Seek([]byte(start)); synced.Valid() && len(keys) < limit; synced.Next() {
+		key := string(synced.Item().Key())
+		if _, overlaid := tx.overlaid(key); !overlaid {
+			keys = append(keys, key[len(table):])
+		}
+	}
+	add := func(writes map[string][]byte) {
+		for key := range writes {
+			if key >= start && strings.HasPrefix(key, table) {
+				if newest, _ := tx.overlaid(key); newest != nil {
+					keys = append(keys, key[len(table):])
+				}
 			}
 		}
 	}
-	for key, live := range staged {
-		if live {
-			keys = append(keys, key)
-		}
+	add(tx.writes)
+	add(tx.store.reserve.live)
+	for _, batch := range tx.store.batches {
+		add(batch.writes)
 	}
 	slices.Sort(keys)
+	keys = slices.Compact(keys)
 	return keys[:min(limit, len(keys))]
 }

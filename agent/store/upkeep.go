@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cellpost/cellpost/agent/retry"
 	"github.com/cellpost/cellpost/agent/watchdog"
 )
 
@@ -18,6 +19,8 @@ const (
 	eraseKey         = "store/erase"
 )
 
+var whileShort = retry.Backoff{First: time.Second, Cap: eraseLatest}
+
 // upkeep compacts and erases on demand: Badger's own compactors would wake
 // hundreds of times a second. It belongs to the commit loop.
 type upkeep struct {
@@ -25,6 +28,7 @@ type upkeep struct {
 	compacting atomic.Bool
 	background sync.WaitGroup
 	dirtySince time.Time // zero if nothing waits to be erased
+	inVain     int       // erasures since the disk last had room
 }
 
 func newUpkeep(s *Store) *upkeep {
@@ -36,8 +40,8 @@ func newUpkeep(s *Store) *upkeep {
 	return u
 }
 
-func (u *upkeep) committed(batch *Commit, rotated bool) {
-	if batch.erasure && u.dirtySince.IsZero() {
+func (u *upkeep) committed(erasure, rotated bool) {
+	if erasure && u.dirtySince.IsZero() {
 		u.dirtySince = time.Now()
 	}
 	if rotated {
@@ -53,7 +57,7 @@ func (u *upkeep) measure() (bytes int64, fresh int, room bool) {
 	u.store.mu.Lock()
 	defer u.store.mu.Unlock()
 	u.store.space.tableBytes = bytes
-	return bytes, levels[0].NumTables, u.store.space.free() >= bytes+headroom
+	return bytes, levels[0].NumTables, u.store.space.canCompact()
 }
 
 // compactIfDue lets more fresh tables gather as the store grows: each costs
@@ -78,9 +82,14 @@ func (u *upkeep) eraseIfDue(lastCommit time.Time) time.Duration {
 		return eraseLatest
 	}
 	u.store.mu.Lock()
-	share := float64(u.store.space.tableBytes) / eraseBytesPerDay
+	share, short := float64(u.store.space.tableBytes)/eraseBytesPerDay, u.store.space.short()
 	u.store.mu.Unlock()
 	interval := min(max(time.Duration(share*float64(24*time.Hour)), eraseSoonest), eraseLatest)
+	if short { // erasing is what gives the space of acked events back
+		interval = min(interval, whileShort.Wait(u.inVain))
+	} else {
+		u.inVain = 0
+	}
 	wait := time.Until(u.dirtySince.Add(interval))
 	if wait > -eraseSoonest { // a busy store gets a minute's grace to fall quiet
 		wait = max(wait, time.Until(lastCommit.Add(eraseAfterQuiet)))
@@ -91,6 +100,7 @@ func (u *upkeep) eraseIfDue(lastCommit time.Time) time.Duration {
 	if !u.erase() {
 		return eraseSoonest
 	}
+	u.inVain++
 	return eraseLatest
 }
 
