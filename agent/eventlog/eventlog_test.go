@@ -207,3 +207,15 @@ func TestALoweredCeilingAppliesAtOnce(t *testing.T) {
 		t.Errorf("the news is %s", news.Payload)
 	}
 }
+
+func TestTheCeilingHoldsAcrossManyEpochs(t *testing.T) {
+	s := newStore(t)
+	for range 5 {
+		open(t, s, 100, true).add(1)
+	}
+	f := open(t, s, 3, false)
+	f.add(1)
+	if unacked := f.summary().Unacked; unacked != 3 {
+		t.Errorf("%d events are kept", unacked)
+	}
+}

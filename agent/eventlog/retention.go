@@ -13,33 +13,23 @@ const maxDrop = 100
 // dropOldest makes room for an event and for the news of the drop. It drops a
 // batch, since one at a time the news would crowd out the events.
 func (l *Log) dropOldest(tx *store.Tx, book *ledger) {
-	var news []protocol.EventsDropped // one for each epoch
-	report := func(dropped protocol.EventsDropped) {
-		for i := range news {
-			if n := &news[i]; n.Epoch == dropped.Epoch {
-				n.FromSeq, n.ToSeq, n.Count = min(n.FromSeq, dropped.FromSeq), max(n.ToSeq, dropped.ToSeq), n.Count+dropped.Count
-				return
-			}
-		}
-		news = append(news, dropped)
-	}
-	batch := min(max(l.maxEvents/10, 1), maxDrop)
-	for _, key := range events.Keys(tx, "", 2*maxDrop) {
-		if batch+len(news) <= 0 {
-			break
-		}
+	var news protocol.EventsDropped
+	for _, key := range events.Keys(tx, "", 1+min(max(l.maxEvents/10, 1), maxDrop)) {
 		at := positionOf(key)
 		event, _ := remove(tx, book, at)
-		batch--
-		report(protocol.EventsDropped{Epoch: event.Epoch, FromSeq: at.seq(), ToSeq: at.seq(), Count: 1})
+		if event.Epoch != news.Epoch { // the range is that of the last epoch reached
+			news.Epoch, news.FromSeq = event.Epoch, at.seq()
+		}
+		news.ToSeq = at.seq()
+		news.Count++
 		// News that is itself dropped is carried on, so the counts still add up.
 		var earlier protocol.EventsDropped
 		if event.Type == protocol.TypeEventsDropped && json.Unmarshal(event.Payload, &earlier) == nil {
-			report(earlier)
+			if news.Count += earlier.Count; earlier.Epoch == news.Epoch {
+				news.FromSeq = min(news.FromSeq, earlier.FromSeq)
+			}
 		}
 	}
-	for _, dropped := range news {
-		l.append(tx, book, dropped)
-		book.LastDrop = book.Last
-	}
+	l.append(tx, book, news)
+	book.LastDrop = book.Last
 }

@@ -4,10 +4,7 @@ import (
 	"bufio"
 	"encoding/binary"
 	"errors"
-	"io"
 	"net"
-
-	"github.com/gorilla/websocket"
 
 	"github.com/cellpost/cellpost/agent/protocol"
 )
@@ -48,15 +45,15 @@ func (b *bounded) Read(p []byte) (int, error) {
 func (b *bounded) nextPacket() error {
 	const longest = 1<<28 - 1 // MQTT's four length bytes
 	if _, err := b.source.Discard(b.discard); err != nil {
-		return plainEOF(err)
+		return err
 	}
 	kind, err := b.source.ReadByte()
 	if err != nil {
-		return plainEOF(err)
+		return err
 	}
 	length, err := binary.ReadUvarint(b.source)
 	if err != nil {
-		return plainEOF(err)
+		return err
 	}
 	if length > longest {
 		return errors.New("the broker does not speak MQTT")
@@ -65,12 +62,4 @@ func (b *bounded) nextPacket() error {
 	b.discard = int(length) - b.keep
 	b.header = binary.AppendUvarint([]byte{kind}, uint64(b.keep))
 	return nil
-}
-
-// plainEOF gives a WebSocket's goodbye the form of TCP's.
-func plainEOF(err error) error {
-	if _, is := errors.AsType[*websocket.CloseError](err); is {
-		return io.EOF
-	}
-	return err
 }

@@ -12,8 +12,6 @@ import (
 	"syscall"
 	"time"
 
-	mqtt "github.com/eclipse/paho.mqtt.golang"
-
 	"github.com/cellpost/cellpost/agent/clock"
 )
 
@@ -74,7 +72,7 @@ func Dial(ctx context.Context, broker *url.URL, config *tls.Config) (net.Conn, e
 	dialer := &net.Dialer{Timeout: connectTimeout, KeepAlive: -1}
 	switch broker.Scheme {
 	case "ws", "wss":
-		return mqtt.NewWebsocket(broker.String(), config, connectTimeout, nil, nil)
+		return dialWebSocket(ctx, dialer, broker, config)
 	case "mqtts", "ssl":
 		return (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext(ctx, "tcp", broker.Host)
 	}

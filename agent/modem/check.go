@@ -136,6 +136,7 @@ func (m *Modem) setUpSMS(ctx context.Context) error {
 	m.readSMSC(ctx)
 	m.indications = m.tell(ctx, "AT+CNMI?", "+CNMI:")
 	m.generation++
+	m.listings++
 	m.smsSetUp, m.checks, m.failures = m.conn.InStep(), 0, [2]int{}
 	return nil
 }

@@ -56,7 +56,8 @@ type Modem struct {
 	// Guarded by the turn.
 	prepared    bool   // the set-up that needs no SIM
 	smsSetUp    bool   // and the rest
-	generation  int    // counts set-ups, after which a listing is void
+	generation  int    // counts set-ups
+	listings    int    // only the latest is good, until a delete or a set-up
 	selected    Memory // what listing and deleting act on
 	indications string // the answer to AT+CNMI? after the set-up
 	cannotChain bool

@@ -85,14 +85,7 @@ func (m *Modem) booted(at.Unsolicited) {
 }
 
 func (m *Modem) stored(u at.Unsolicited) {
-	memory := Memory(strings.ToUpper(at.Field(u.Line, 0)))
-	switch memory {
-	case "MT":
-		memory = Flash
-	case Flash, SIM, Reports:
-	default:
-		memory = ""
-	}
+	memory := memoryNamed(at.Field(u.Line, 0))
 	m.arrivals.note(Place{memory, at.Number(u.Line, 1)})
 	m.listener.Stored(memory)
 }

@@ -48,6 +48,7 @@ func TestParseUSSD(t *testing.T) {
 		"+CUSD: 1,\"Say \"1\",\nOK\",15": {"Say \"1\",\nOK", 1},
 		`+CUSD: 0,"0041D83DDE00",72`:     {"A😀", 0},
 		`+CUSD: 0,"0041",8`:              {"A", 0},
+		`+CUSD: 0,"653700480069",17`:     {"Hi", 0},
 		`+CUSD: 0,"0041",15`:             {"0041", 0},
 		`+CUSD: 2,"not hex",72`:          {"not hex", 2},
 		"+CUSD: 0,\"\xe9\"":              {"\uFFFD", 0},

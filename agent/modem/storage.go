@@ -23,6 +23,11 @@ const (
 	Reports Memory = "SR"
 )
 
+// memoryNamed returns "" for a name that is unknown.
+func memoryNamed(name string) Memory {
+	return map[string]Memory{"ME": Flash, "MT": Flash, "SM": SIM, "SR": Reports}[strings.ToUpper(name)]
+}
+
 // Place is one slot of a memory.
 type Place struct {
 	Memory Memory
@@ -40,8 +45,8 @@ type Stored struct {
 // Listing is what memories held, in the order in which it was announced. It is
 // good for one Delete, since slots are reused.
 type Listing struct {
-	Messages   []Stored
-	generation int
+	Messages []Stored
+	number   int
 }
 
 const invalidIndex = 321
@@ -56,7 +61,8 @@ const (
 // A memory other than Flash that cannot be read counts as empty.
 func (m *Modem) List(ctx context.Context, memories ...Memory) (listing Listing, err error) {
 	err = m.onDuty(ctx, func() error {
-		listing.generation = m.generation
+		m.listings++
+		listing.number = m.listings
 		for _, memory := range memories {
 			found, err := m.list(ctx, memory)
 			if _, refused := Refusal(err); err != nil && (!refused || memory == Flash) {
@@ -135,8 +141,12 @@ func isWhole(hexPDU string, octets int) bool {
 // a slot may have been freed and filled anew.
 func (m *Modem) Delete(ctx context.Context, listing Listing) error {
 	return m.onDuty(ctx, func() error {
-		if listing.generation != m.generation {
+		if listing.number != m.listings {
 			return ErrNotSetUp
+		}
+		m.listings++
+		if err := m.confirmSelection(ctx); err != nil {
+			return err
 		}
 		for _, memory := range []Memory{SIM, Reports, Flash} {
 			var places []Place
@@ -153,6 +163,19 @@ func (m *Modem) Delete(ctx context.Context, listing Listing) error {
 		m.tally(receiving, true)
 		return nil
 	})
+}
+
+// confirmSelection finds a modem that has lost its settings unseen. It is back
+// on the SIM then, where the same indexes mean other messages.
+func (m *Modem) confirmSelection(ctx context.Context) error {
+	answer, err := m.ask(ctx, "AT+CPMS?", "+CPMS:")
+	if err != nil {
+		m.tally(receiving, false)
+	} else if m.selected != "" && memoryNamed(at.Field(answer, 0)) != m.selected {
+		m.forgot.Store(true)
+		return ErrNotSetUp
+	}
+	return err
 }
 
 // delete goes up through the slots, so that a modem which fills the lowest

@@ -98,14 +98,21 @@ func parseUSSD(line string) USSD {
 		return answer
 	}
 	answer.Text = strings.ToValidUTF8(rest[:end], "\uFFFD")
-	if octets, err := hex.DecodeString(rest[:end]); err == nil && isUCS2(at.Number(":"+rest[end+1:], 1)) {
+	scheme := at.Number(":"+rest[end+1:], 1)
+	if octets, err := hex.DecodeString(rest[:end]); err == nil && isUCS2(scheme) {
+		if scheme == ucs2AfterLanguage {
+			octets = octets[min(2, len(octets)):]
+		}
 		answer.Text = pdu.DecodeUCS2(octets)
 	}
 	return answer
 }
 
+// ucs2AfterLanguage is the scheme whose first two octets name the language.
+const ucs2AfterLanguage = 0x11
+
 // isUCS2 reads a cell-broadcast coding scheme (TS 23.038, 5). Some networks
 // send the SMS scheme 8 in its place.
 func isUCS2(scheme int) bool {
-	return scheme == 0x08 || scheme == 0x11 || scheme&0xEC == 0x48 || scheme&0xFC == 0x98
+	return scheme == 0x08 || scheme == ucs2AfterLanguage || scheme&0xEC == 0x48 || scheme&0xFC == 0x98
 }

@@ -38,8 +38,10 @@ func (c copyRecord) sameTrip(other copyRecord) bool {
 const (
 	// clockSkew is how far a service centre's clock may be from ours, a slow send included.
 	clockSkew = 15 * time.Minute
-	// sameSecond is how close two sends must be to get one stamp.
-	sameSecond = 2 * time.Second
+	// oneStampSpan is how close two sends must be to get one stamp.
+	oneStampSpan = 2 * time.Second
+	// repeatSpan is how long a report without a stamp may be the repeat of another.
+	repeatSpan = time.Hour
 )
 
 // sameRecipient allows for a centre that reports a national number in its
@@ -72,10 +74,10 @@ func (r report) choose(referenced, doubted []copyRecord) (chosen copyRecord, inD
 	}
 	awaiting := keep(referenced, func(c copyRecord) bool { return !c.Finished })
 	if twins := keep(referenced, func(c copyRecord) bool { return c.Finished && c.Stamp == r.Stamp }); len(twins) > 0 {
-		if r.Stamp != 0 {
-			last := twins[len(twins)-1]
-			awaiting = keep(awaiting, func(c copyRecord) bool { return c.Running.Sub(last.Running).Abs() < sameSecond })
-		}
+		awaiting = keep(awaiting, func(c copyRecord) bool {
+			apart := c.Running.Sub(twins[len(twins)-1].Running).Abs()
+			return r.Stamp != 0 && apart < oneStampSpan || r.Stamp == 0 && apart > repeatSpan
+		})
 		doubted = nil
 	}
 	doubted = keep(doubted, r.plausibleFor)
@@ -103,8 +105,10 @@ func (r report) nearest(copies []copyRecord) (nearest copyRecord, found bool) {
 			return nearest, false
 		}
 		if i == 0 || apart < least {
-			nearest, least = c, apart
+			nearest, least, found = c, apart, true
+		} else if apart == least {
+			found = false
 		}
 	}
-	return nearest, true
+	return nearest, found
 }

@@ -29,6 +29,7 @@ func TestWhichCopyAReportIsAbout(t *testing.T) {
 		"another recipient":             {referenced: list{addressed(sent(1, 0), "+4917012345678")}},
 		"wrapped, the older":            {referenced: list{sent(1, 0), sent(2, 9)}, stamp: 1, want: 1},
 		"wrapped, the newer":            {referenced: list{sent(1, 0), sent(2, 9)}, stamp: 8, want: 2},
+		"wrapped, both as near":         {referenced: list{sent(1, 0), sent(2, 2)}, stamp: 1},
 		"wrapped, neither near":         {referenced: list{sent(1, 0), sent(2, 9)}, stamp: 120},
 		"wrapped, with no clock":        {referenced: list{undated(sent(1, 0)), undated(sent(2, 9))}},
 		"wrapped, the older finished":   {referenced: list{finished(sent(1, 0)), sent(2, 9)}, stamp: 9, want: 2},

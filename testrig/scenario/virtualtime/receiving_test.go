@@ -3,6 +3,7 @@ package virtualtime
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -127,5 +128,20 @@ func TestWithoutATimestampTheSameWordsTomorrowAreANewMessage(t *testing.T) {
 		w.modem.Deliver(undated)
 		w.pass(time.Second)
 		equal(w, "received", words(w.bodies()), "ping ping")
+	})
+}
+
+func TestADeleteNeverLandsInAnotherMemory(t *testing.T) {
+	play(t, setup{}, func(w *world) {
+		var once sync.Once
+		w.modem.Intercept(func(step modemsim.Step) modemsim.Verdict {
+			if step.Command == "AT+CMGL=4" && step.Done {
+				once.Do(func() { w.modem.ForgetSettings(); w.modem.Receive(phone, "two") })
+			}
+			return modemsim.Verdict{}
+		})
+		w.modem.Receive(phone, "one")
+		w.pass(time.Second)
+		equal(w, "received and left in the modem", fmt.Sprint(w.bodies(), w.modem.Stored()), "[one two] 0")
 	})
 }
