@@ -46,7 +46,7 @@ func eventually(t testing.TB, what string, holds func() bool) {
 
 func startBroker(t testing.TB, options broker.Options) *broker.Broker {
 	t.Helper()
-	if options.Mosquitto && !broker.HaveMosquitto() && os.Getenv("CI") != "true" {
+	if options.Mosquitto && !broker.HaveMosquitto() && os.Getenv("CELLPOST_NO_SKIP") == "" {
 		t.Skip("mosquitto is not installed")
 	}
 	options.Dir = t.TempDir()

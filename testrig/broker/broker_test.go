@@ -24,7 +24,7 @@ const patience = 15 * time.Second
 func onEachBroker(t *testing.T, test func(*testing.T, broker.Options)) {
 	t.Run("embedded", func(t *testing.T) { test(t, broker.Options{}) })
 	t.Run("mosquitto", func(t *testing.T) {
-		if !broker.HaveMosquitto() && os.Getenv("CI") != "true" {
+		if !broker.HaveMosquitto() && os.Getenv("CELLPOST_NO_SKIP") == "" {
 			t.Skip("mosquitto is not installed")
 		}
 		test(t, broker.Options{Mosquitto: true})
