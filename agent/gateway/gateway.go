@@ -64,7 +64,7 @@ type Gateway struct {
 	ringing      clock.Alarm
 	serviceMoved clock.Alarm
 	sendingSince clock.Instant // of the part that the last run left with the modem
-	undervoltAt  time.Time // guarded by the store's transactions
+	undervoltAt  time.Time     // guarded by the store's transactions
 }
 
 // Open opens the store and settles what the last run left undone. Call Run next.

@@ -113,23 +113,27 @@ func (tx *Tx) keepHeads() { maps.Copy(tx.store.heads, tx.heads) }
 
 // keys lists up to limit live keys of a table, in order, starting at from.
 func (tx *Tx) keys(table, from string, limit int) []string {
-	h := tx.head(table)
-	if h.empty || limit <= 0 {
+	first, found := tx.first(table)
+	switch {
+	case !found || limit <= 0:
 		return nil
+	case limit == 1 && first >= from:
+		return []string{first}
 	}
-	if from > h.key {
-		return tx.scan(table, from, limit)
+	return tx.scan(table, max(first, from), limit)
+}
+
+// first also moves the table's head up to its first live key.
+func (tx *Tx) first(table string) (key string, found bool) {
+	h := tx.head(table)
+	if !h.empty && !tx.get(table+h.key, func([]byte) {}) {
+		h = head{empty: true}
+		for _, key := range tx.scan(table, tx.head(table).key, 1) {
+			h = head{key: key}
+		}
+		tx.setHead(table, h)
 	}
-	if limit == 1 && tx.get(table+h.key, func([]byte) {}) {
-		return []string{h.key}
-	}
-	keys := tx.scan(table, h.key, limit)
-	if len(keys) == 0 {
-		tx.setHead(table, head{empty: true})
-	} else {
-		tx.setHead(table, head{key: keys[0]})
-	}
-	return keys
+	return h.key, !h.empty
 }
 
 func (tx *Tx) scan(table, from string, limit int) []string {

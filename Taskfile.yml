@@ -1,0 +1,44 @@
+# Run with: go tool -modfile=.tools/task.mod task <name>
+version: "3"
+
+tasks:
+  default:
+    cmds: [go tool -modfile=.tools/task.mod task --list]
+    silent: true
+
+  build:
+    desc: Build bin/cellpost for this machine, and bin/cellpost-arm64 for a Pi
+    env: {CGO_ENABLED: "0"}
+    cmds:
+      - go build -trimpath -o bin/cellpost ./agent/cmd/cellpost
+      - GOOS=linux GOARCH=arm64 go build -trimpath -o bin/cellpost-arm64 ./agent/cmd/cellpost
+
+  demo:
+    desc: Run the gateway on the simulated modem and the built-in broker
+    interactive: true
+    cmds: ["go run ./testrig/cmd/rig {{.CLI_ARGS}}"]
+
+  test:
+    desc: Run the tests
+    cmds: [go test ./...]
+
+  race:
+    desc: Run the tests under the race detector
+    cmds: [go test -race ./...]
+
+  lint:
+    desc: Run go vet and golangci-lint, on the tests too
+    cmds:
+      - go vet ./...
+      - go tool -modfile=.tools/golangci-lint.mod golangci-lint run ./...
+
+  soak:
+    desc: Run the long chaos and the real-clock scenarios (SEED=n repeats a run, FAULTS=n sets its length)
+    cmds:
+      - >-
+        go test ./testrig/scenario -v -count 1 -timeout 3h -parallel 8 -run 'TestChaos|RealClock'
+        -realtime -faults {{.FAULTS | default 1000}} -seed {{.SEED | default 0}}
+
+  bench:
+    desc: Measure speed, footprint, backlog and recovery, beside the peers that are installed
+    cmds: ["go run ./testrig/bench {{.CLI_ARGS}}"]
