@@ -111,8 +111,12 @@ func New(parts Parts) (*Entrance, error) {
 // their order must not overlap.
 func (e *Entrance) Submit(ctx context.Context, delivery Delivery) (*store.Commit, error) {
 	command, meaning, unreadable := parse(delivery.Payload)
+	var within time.Duration
+	if command.Type == protocol.CommandSendSMS {
+		within = shareSync
+	}
 	stage := func(change func(tx *store.Tx)) (*store.Commit, error) {
-		return e.Store.Insist(ctx, shareSync, func(tx *store.Tx) error { change(tx); return nil })
+		return e.Store.Insist(ctx, within, func(tx *store.Tx) error { change(tx); return nil })
 	}
 	switch {
 	case unreadable != nil:

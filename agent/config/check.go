@@ -14,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/cellpost/cellpost/agent/link"
 	"github.com/cellpost/cellpost/agent/modem"
@@ -22,13 +23,14 @@ import (
 	"github.com/cellpost/cellpost/hal"
 )
 
+// Lengths are checked apart: a counted repeat compiles to megabytes.
 var (
-	topicLevel  = regexp.MustCompile(`^[^/+#\s\pC]{1,64}$`)
-	topicPrefix = regexp.MustCompile(`^[^/+#$\s\pC][^+#\s\pC]{0,200}$`)
+	topicLevel  = regexp.MustCompile(`^[^/+#\s\pC]+$`)
+	topicPrefix = regexp.MustCompile(`^[^/+#$\s\pC][^+#\s\pC]*$`)
 	simPIN      = regexp.MustCompile(`^([0-9]{4,8})?$`)
-	atCommand   = regexp.MustCompile(`^(?i:AT)[ -~]{0,559}$`)
+	atCommand   = regexp.MustCompile(`^(?i:AT)[ -~]*$`)
 	// atText is printable ASCII without the quote and backslash of an AT string.
-	atText = regexp.MustCompile(`^[ !#-\[\]-~]{0,100}$`)
+	atText = regexp.MustCompile(`^[ !#-\[\]-~]*$`)
 
 	baudRates   = []int{9600, 19200, 38400, 57600, 115200, 230400, 460800, 921600, 3000000}
 	brokerPorts = map[string]string{"mqtt": "1883", "tcp": "1883", "mqtts": "8883", "ssl": "8883", "ws": "80", "wss": "443"}
@@ -40,7 +42,7 @@ func (c *checker) check() {
 		host, _ := os.Hostname()
 		c.DeviceID = cmp.Or(hal.System{}.SerialNumber(), host)
 	}
-	c.require(topicLevel.MatchString(c.DeviceID), "device_id", "must be 1 to 64 characters, without spaces, /, + or #")
+	c.require(topicLevel.MatchString(c.DeviceID) && utf8.RuneCountInString(c.DeviceID) <= 64, "device_id", "must be 1 to 64 characters, without spaces, /, + or #")
 	c.require(c.DataDir != "", "data_dir", "must name a directory")
 	// Relative to the file, so that every verb finds the same ones.
 	for _, path := range []*string{&c.DataDir, &c.MQTT.CAFile, &c.MQTT.CertFile, &c.MQTT.KeyFile} {
@@ -111,7 +113,7 @@ func (c *checker) checkModem() {
 		c.number("modem.smsc", &m.SMSC)
 	}
 	for i, line := range m.InitCommands {
-		c.require(atCommand.MatchString(line), "modem.init_commands", fmt.Sprintf("entry %d must be one line of ASCII that starts with AT", i+1))
+		c.require(atCommand.MatchString(line) && len(line) <= 560, "modem.init_commands", fmt.Sprintf("entry %d must be one line of ASCII that starts with AT", i+1))
 	}
 	c.atLeast("modem.send_timeout", m.SendTimeout, 100*time.Millisecond)
 	c.atLeast("modem.probe_interval", m.ProbeInterval, 50*time.Millisecond)
@@ -119,7 +121,7 @@ func (c *checker) checkModem() {
 
 func (c *checker) checkCellular() {
 	for key, value := range map[string]string{"cellular.apn": c.Cellular.APN, "cellular.username": c.Cellular.Username, "cellular.password": c.Cellular.Password} {
-		c.require(atText.MatchString(value), key, "must be at most 100 ASCII characters, without quotes or backslashes")
+		c.require(atText.MatchString(value) && len(value) <= 100, key, "must be at most 100 ASCII characters, without quotes or backslashes")
 	}
 	_, err := netip.ParseAddrPort(c.Cellular.CheckServer)
 	c.require(err == nil, "cellular.check_server", `must be a DNS server's address and port, such as "1.1.1.1:53"`)
@@ -128,7 +130,7 @@ func (c *checker) checkCellular() {
 func (c *checker) checkMQTT() {
 	m := &c.MQTT
 	m.TopicPrefix = strings.TrimRight(m.TopicPrefix, "/")
-	c.require(topicPrefix.MatchString(m.TopicPrefix), "mqtt.topic_prefix", "must be a topic without spaces, + or #, that starts with neither / nor $")
+	c.require(topicPrefix.MatchString(m.TopicPrefix) && len(m.TopicPrefix) <= 200, "mqtt.topic_prefix", "must be a topic of up to 200 bytes, without spaces, + or #, that starts with neither / nor $")
 	c.choice("mqtt.ack", &m.Ack, AckBackend, AckBroker)
 	c.atLeast("mqtt.heartbeat", m.Heartbeat, 100*time.Millisecond)
 	c.require(time.Second <= m.Keepalive.Duration && m.Keepalive.Duration <= 18*time.Hour, "mqtt.keepalive", "must be from 1s to 18h")

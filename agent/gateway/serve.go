@@ -22,7 +22,7 @@ import (
 )
 
 // memoryLimit makes the collector work harder rather than let a backlog fill a Pi Zero.
-const memoryLimit = 48 << 20
+const memoryLimit = 40 << 20
 
 // Serve is the agent: it runs a gateway on this machine until ctx ends.
 func Serve(ctx context.Context, c *config.Config, log *slog.Logger) error {

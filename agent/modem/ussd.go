@@ -24,7 +24,7 @@ func (u USSD) Open() bool { return u.status == 1 }
 
 var (
 	// ussdCode leaves out whatever could end the AT string, or the command.
-	ussdCode = regexp.MustCompile(`^[0-9A-Za-z*#+ .,:/@_-]{1,182}$`)
+	ussdCode = regexp.MustCompile(`^[0-9A-Za-z*#+ .,:/@_-]+$`)
 
 	ussdFailures = map[int]string{
 		3: "another client answered",
@@ -35,7 +35,7 @@ var (
 
 // CheckUSSDCode says why SendUSSD would refuse a code.
 func CheckUSSDCode(code string) error {
-	if !ussdCode.MatchString(code) {
+	if len(code) > 182 || !ussdCode.MatchString(code) {
 		return errors.New("code must be 1 to 182 digits, ASCII letters, spaces or *#+.,:/@_-")
 	}
 	return nil

@@ -80,6 +80,7 @@ func (r report) choose(referenced, doubted []copyRecord) (chosen copyRecord, inD
 		})
 		doubted = nil
 	}
+	rivals := keep(doubted, func(copyRecord) bool { return true })
 	doubted = keep(doubted, r.plausibleFor)
 
 	if near := keep(awaiting, r.plausibleFor); len(near) > 0 {
@@ -93,7 +94,12 @@ func (r report) choose(referenced, doubted []copyRecord) (chosen copyRecord, inD
 		return chosen, false, false
 	}
 	chosen = doubted[0]
-	ambiguous := slices.ContainsFunc(doubted, func(c copyRecord) bool { return c.Order != chosen.Order || c.Part != chosen.Part })
+	// A jump of our clock can give the true one a wrong date, so one sent at much
+	// the same running time is a rival whatever its date.
+	ambiguous := slices.ContainsFunc(rivals, func(c copyRecord) bool {
+		another := c.Order != chosen.Order || c.Part != chosen.Part
+		return another && (r.plausibleFor(c) || c.Running.Sub(chosen.Running).Abs() <= clockSkew)
+	})
 	return chosen, true, !ambiguous
 }
 

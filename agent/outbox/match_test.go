@@ -15,6 +15,7 @@ func TestWhichCopyAReportIsAbout(t *testing.T) {
 	}
 	finished := func(c copyRecord) copyRecord { c.Finished, c.Stamp = true, c.Date; return c }
 	undated := func(c copyRecord) copyRecord { c.Date = 0; return c }
+	dated := func(c copyRecord, at int) copyRecord { c.Date = minute(at); return c }
 	addressed := func(c copyRecord, to string) copyRecord { c.To = to; return c }
 	type list = []copyRecord
 	for name, c := range map[string]struct {
@@ -39,6 +40,8 @@ func TestWhichCopyAReportIsAbout(t *testing.T) {
 		"a doubt":                       {doubted: list{sent(1, 0)}, want: 1, inDoubt: true},
 		"a doubt of long ago":           {doubted: list{sent(1, 0)}, stamp: 120},
 		"two copies of one part":        {doubted: list{sent(1, 0), sent(1, 1)}, want: 1, inDoubt: true},
+		"a second, after a clock jump":  {doubted: list{sent(1, 0), dated(sent(2, 1), 600)}},
+		"a second, of long ago":         {doubted: list{sent(1, 0), sent(2, 600)}, stamp: 600, want: 2, inDoubt: true},
 		"two messages in doubt":         {doubted: list{sent(1, 0), sent(2, 1)}},
 		"a reference before a doubt":    {referenced: list{sent(1, 5)}, doubted: list{sent(2, 0)}, want: 1},
 		"a far reference, a near doubt": {referenced: list{sent(1, 0)}, doubted: list{sent(2, 120)}, stamp: 120},

@@ -64,6 +64,9 @@ func (o *Outbox) sendLoop(ctx, grace context.Context) {
 		if store.IsFault(err) && next.id != "" {
 			err = o.abandon(ctx, next, err)
 		}
+		if err == nil && wait > 0 {
+			err = o.Store.Flush() // no intent will come to share the last outcome's sync
+		}
 		if err != nil {
 			wait = store.SpacePoll
 		}

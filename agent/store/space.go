@@ -88,7 +88,8 @@ func (s *space) adoptLog(id int, written int64) {
 	if allocate(s.logPath(id), logBytes) != nil {
 		s.logFill = memTableBytes // so every commit asks for headroom
 	}
-	adviseRandom(s.logPath(id))
+	// With read-ahead the kernel backs the log with large pages, and each commit writes a whole one.
+	advise(s.logPath(id), unix.MADV_RANDOM)
 }
 
 func allocate(path string, size int64) error {
@@ -100,9 +101,9 @@ func allocate(path string, size int64) error {
 	return unix.Fallocate(int(file.Fd()), 0, 0, size)
 }
 
-// adviseRandom stops read-ahead on Badger's mapping of a log. With it, the
-// kernel backs the mapping with large pages, and each commit writes a whole one.
-func adviseRandom(path string) {
+// advise gives the kernel a hint about Badger's mappings of the files whose path
+// ends so. The hint must do no harm elsewhere, since a mapping can go meanwhile.
+func advise(pathSuffix string, hint uintptr) {
 	mappings, err := os.Open("/proc/self/maps")
 	if err != nil {
 		return
@@ -110,11 +111,22 @@ func adviseRandom(path string) {
 	defer mappings.Close()
 	for lines := bufio.NewScanner(mappings); lines.Scan(); {
 		var from, to uintptr
-		if !strings.HasSuffix(lines.Text(), path) {
+		if !strings.HasSuffix(lines.Text(), pathSuffix) {
 			continue
 		}
 		if _, err := fmt.Sscanf(lines.Text(), "%x-%x", &from, &to); err == nil {
-			_, _, _ = unix.Syscall(unix.SYS_MADVISE, from, to-from, unix.MADV_RANDOM) // only a hint
+			_, _, _ = unix.Syscall(unix.SYS_MADVISE, from, to-from, hint)
 		}
+	}
+}
+
+// shedTables gives the tables' pages back once too many are resident, as all are
+// after Badger has written or read them.
+func shedTables() {
+	const mostMappedBytes = 32 << 20 // the program's own code included
+	var size, resident, mapped int
+	statm, _ := os.ReadFile("/proc/self/statm")
+	if _, err := fmt.Sscan(string(statm), &size, &resident, &mapped); err == nil && mapped*os.Getpagesize() > mostMappedBytes {
+		advise(".sst", unix.MADV_PAGEOUT)
 	}
 }

@@ -9,12 +9,17 @@ import (
 	"github.com/cellpost/cellpost/agent/watchdog"
 )
 
-// Erasing rewrites every table, so how often it runs depends on their size.
+// Erasing rewrites every table, so it has a budget of writes, of which some
+// hours' worth can be saved up.
 const (
 	eraseBytesPerDay = 32 << 20
-	eraseSoonest     = time.Minute
+	eraseFixedBytes  = 256 << 10 // Badger's other files, and the file system's journal
+	eraseSavings     = 3 * time.Hour
+	eraseSoonest     = 10 * time.Second
 	eraseLatest      = 24 * time.Hour
+	// A busy store gets eraseGrace to fall quiet.
 	eraseAfterQuiet  = 2 * time.Second
+	eraseGrace       = time.Minute
 	eraseAtCloseUpTo = 16 << 20 // a larger store would hold up the stop
 	eraseKey         = "store/erase"
 )
@@ -28,11 +33,12 @@ type upkeep struct {
 	compacting atomic.Bool
 	background sync.WaitGroup
 	dirtySince time.Time // zero if nothing waits to be erased
+	spentUntil time.Time // the budget for erasing
 	inVain     int       // erasures since the disk last had room
 }
 
 func newUpkeep(s *Store) *upkeep {
-	u := &upkeep{store: s}
+	u := &upkeep{store: s, spentUntil: time.Now().Add(-eraseSavings)}
 	if s.runningAtOpen > 0 {
 		u.dirtySince = time.Now() // the last run may have ended with some left
 	}
@@ -45,6 +51,7 @@ func (u *upkeep) committed(erasure, rotated bool) {
 		u.dirtySince = time.Now()
 	}
 	if rotated {
+		shedTables()
 		u.compactIfDue()
 	}
 }
@@ -69,11 +76,27 @@ func (u *upkeep) compactIfDue() {
 	}
 	u.background.Go(func() {
 		defer u.compacting.Store(false)
-		if err := u.store.db.Flatten(1); err != nil {
+		if err := rewriting(func() error { return u.store.db.Flatten(1) }); err != nil {
 			u.store.log.Error("compaction failed", "error", err)
 		}
 		u.measure()
 	})
+}
+
+// rewriting runs work that goes through every table, keeping few of them resident.
+func rewriting(work func() error) error {
+	ended := make(chan error)
+	go func() { ended <- work() }()
+	ticker := time.NewTicker(20 * time.Millisecond)
+	defer ticker.Stop()
+	for {
+		select {
+		case err := <-ended:
+			return err
+		case <-ticker.C:
+			shedTables()
+		}
+	}
 }
 
 // eraseIfDue returns how long to wait before asking again.
@@ -82,25 +105,28 @@ func (u *upkeep) eraseIfDue(lastCommit time.Time) time.Duration {
 		return eraseLatest
 	}
 	u.store.mu.Lock()
-	share, short := float64(u.store.space.tableBytes)/eraseBytesPerDay, u.store.space.short()
+	bytes, short := u.store.space.tableBytes+eraseFixedBytes, u.store.space.short()
 	u.store.mu.Unlock()
-	interval := min(max(time.Duration(share*float64(24*time.Hour)), eraseSoonest), eraseLatest)
+	cost := time.Duration(float64(bytes) / eraseBytesPerDay * float64(24*time.Hour))
+	delay := min(max(u.spentUntil.Add(cost).Sub(u.dirtySince), eraseSoonest), eraseLatest)
 	if short { // erasing is what gives the space of acked events back
-		interval = min(interval, whileShort.Wait(u.inVain))
+		delay = min(delay, whileShort.Wait(u.inVain))
 	} else {
 		u.inVain = 0
 	}
-	wait := time.Until(u.dirtySince.Add(interval))
-	if wait > -eraseSoonest { // a busy store gets a minute's grace to fall quiet
+	wait := time.Until(u.dirtySince.Add(delay))
+	if wait > -eraseGrace {
 		wait = max(wait, time.Until(lastCommit.Add(eraseAfterQuiet)))
 	}
 	if wait > 0 {
 		return wait
 	}
 	if !u.erase() {
-		return eraseSoonest
+		return eraseGrace
 	}
 	u.inVain++
+	saved := min(time.Since(u.spentUntil), eraseSavings)
+	u.spentUntil = time.Now().Add(min(cost-saved, 0))
 	return eraseLatest
 }
 
@@ -112,7 +138,7 @@ func (u *upkeep) erase() bool {
 	if _, _, room := u.measure(); !room || !u.store.checkpoint(map[string][]byte{eraseKey: {0}}) {
 		return false
 	}
-	err := u.store.db.DropPrefix([]byte(eraseKey))
+	err := rewriting(func() error { return u.store.db.DropPrefix([]byte(eraseKey)) })
 	u.measure()
 	u.store.mu.Lock()
 	defer u.store.mu.Unlock()

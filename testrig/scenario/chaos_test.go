@@ -135,6 +135,9 @@ func (c *chaos) repeatCommands() {
 }
 
 func (c *chaos) onPacket(packet broker.Packet) (forward bool) {
+	if packet.Kind != broker.Publish {
+		return true
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if packet.Topic == harness.Topic(protocol.ChannelCommands) {
