@@ -54,7 +54,7 @@ func openReserve(dir string) (*reserve, error) {
 	if r.size, err = file.Seek(0, io.SeekEnd); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	for r.readFrame() { //nolint:revive // each call does the work
+	for r.readFrame() {
 	}
 	return r, nil
 }

@@ -29,6 +29,7 @@ type space struct {
 	logID      int
 	logFill    int64 // an upper bound, staged changes included
 	unsynced   int64 // the staged part of logFill
+	primed     int64 // how far the log has been written with zeros
 	blocked    bool  // a staged batch fits nowhere
 }
 
@@ -84,12 +85,42 @@ func (s *space) adoptNewestLog() {
 }
 
 func (s *space) adoptLog(id int, written int64) {
-	s.logID, s.logFill = id, written+s.unsynced
+	s.logID, s.logFill, s.primed = id, written+s.unsynced, 0
 	if allocate(s.logPath(id), logBytes) != nil {
 		s.logFill = memTableBytes // so every commit asks for headroom
 	}
 	// With read-ahead the kernel backs the log with large pages, and each commit writes a whole one.
 	advise(s.logPath(id), unix.MADV_RANDOM)
+}
+
+// primeLog writes out the zeros that lie just ahead in the log. The first write
+// to a block that is only allocated costs a commit of the file system's journal;
+// this way sixteen blocks share one. It is for the commit loop, between commits.
+func (s *Store) primeLog() {
+	const page, stretch = 4 << 10, 64 << 10
+	s.mu.Lock()
+	path, from := s.space.logPath(s.space.logID), s.space.primed
+	due := from < min(s.space.logFill+page, memTableBytes)
+	if due {
+		s.space.primed += stretch
+	}
+	s.mu.Unlock()
+	if !due {
+		return
+	}
+	log, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return // all of this only saves wear
+	}
+	defer log.Close()
+	_ = unix.Fadvise(int(log.Fd()), 0, 0, unix.FADV_RANDOM)
+	block := make([]byte, page)
+	for at := from; at < from+stretch; at += page {
+		if _, err := log.ReadAt(block, at); err == nil {
+			_, _ = log.WriteAt(block, at) // what was there, so no entry can be harmed
+		}
+	}
+	_ = unix.Fdatasync(int(log.Fd()))
 }
 
 func allocate(path string, size int64) error {

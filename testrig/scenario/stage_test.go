@@ -154,14 +154,12 @@ func (s *stage) await(what string, done func() bool) {
 	}
 }
 
-func (s *stage) awaitStatus(what string, done func(protocol.Status) bool) (status protocol.Status) {
+func (s *stage) awaitStatus(what string, done func(protocol.Status) bool) {
 	s.Helper()
 	s.await(what, func() bool {
-		var err error
-		status, err = s.agent.Status()
+		status, err := s.agent.Status()
 		return err == nil && done(status)
 	})
-	return status
 }
 
 func (s *stage) awaitReady() {
