@@ -101,8 +101,10 @@ func parseCause(family Family, cause string) *Error {
 	if code, err := strconv.Atoi(cause); err == nil && code >= 0 {
 		return &Error{Family: family, Code: code, Words: words[family][code]}
 	}
+	// The standards' own wording has asides: "Unassigned (unallocated) number".
+	plain := strings.NewReplacer(" (unallocated)", "", ", unspecified", "").Replace(strings.ToLower(cause))
 	for code, known := range words[family] {
-		if strings.EqualFold(cause, known) {
+		if strings.EqualFold(plain, known) {
 			return &Error{Family: family, Code: code, Words: known}
 		}
 	}

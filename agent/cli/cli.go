@@ -114,6 +114,9 @@ func (v *checkVerb) Run() error {
 	err = show(v.common, verdict{OK: err == nil, Errors: append(config.Mistakes{}, mistakes...)}, func(found verdict) {
 		if found.OK {
 			fmt.Printf("%s is valid. The device id is %s.\n", v.Config, settings.DeviceID)
+			if settings.MQTT.Broker == "" {
+				fmt.Println("It names no broker, so events will wait on disk.")
+			}
 		} else {
 			fmt.Fprintln(os.Stderr, found.Errors)
 		}

@@ -173,5 +173,5 @@ func explain(what string, err error) string {
 		return err.Error()
 	}
 	// Times are the only other values that decode themselves.
-	return "a time must be RFC 3339 with a zone, such as 2027-01-31T08:00:00Z"
+	return "notBefore or expiresAt: a time must be RFC 3339 with a zone, such as 2027-01-31T08:00:00Z"
 }

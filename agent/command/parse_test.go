@@ -61,8 +61,8 @@ func TestDecode(t *testing.T) {
 		`{"to":15550100123}`:               "to must be a string",
 		`{"flash":"true"}`:                 "flash must be true or false",
 		`{"ttlSec":1.5}`:                   "ttlSec must be a whole number",
-		`{"notBefore":"2027-01-31 08:00"}`: "a time must be RFC 3339",
-		`{"expiresAt":1800000000}`:         "a time must be RFC 3339",
+		`{"notBefore":"2027-01-31 08:00"}`: "notBefore or expiresAt: a time must be RFC 3339",
+		`{"expiresAt":1800000000}`:         "notBefore or expiresAt: a time must be RFC 3339",
 		`{"to":"1","body":"\ud83d"}`:       "payload holds half of a surrogate pair",
 		`{"to":"1","body":"\uDE00\uD83D"}`: "payload holds half of a surrogate pair",
 	} {

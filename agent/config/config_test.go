@@ -44,7 +44,9 @@ func TestMistakes(t *testing.T) {
 	for text, want := range map[string]string{
 		"[mqtt]\nbrokr = 'x'":                            `2: mqtt.brokr: unknown key; the nearest is "mqtt.broker"`,
 		"\n[mqqt]\nbroker = 'x'":                         `2: mqqt: unknown key; the nearest is "mqtt"`,
-		"[modem]\ndevice_id = 'x'":                       `2: modem.device_id: unknown key; the nearest is "device_id"`,
+		"[modem]\ndevice_id = 'x'":                       `2: modem.device_id: unknown key; the nearest is "device_id", which belongs above the first section`,
+		"[mqtt]\nuser = 'x'":                             `2: mqtt.user: unknown key; the nearest is "mqtt.username"`,
+		"[mqtt]\nhost = 'x'":                             `2: mqtt.host: unknown key; the nearest is "mqtt.broker"`,
 		"[console]\npassword='4321'":                     `2: console.password: unknown key; the nearest is "console.password_hash"`,
 		"[modem]\npin = 4321":                            "2: modem.pin: must be text in quotes",
 		"[modem]\npin = 04321":                           "2: modem.pin: must be text in quotes",

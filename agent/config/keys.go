@@ -133,13 +133,26 @@ var knownKeys = sync.OnceValue(func() map[string]reflect.Type {
 	return keys
 })
 
+// usualMistakes are what other MQTT programs call a setting.
+var usualMistakes = map[string]string{"mqtt.host": "mqtt.broker", "mqtt.port": "mqtt.broker", "mqtt.server": "mqtt.broker", "mqtt.url": "mqtt.broker"}
+
+// advice names the nearest key, and where it belongs if that is not evident.
+func advice(key string) string {
+	right := nearest(strings.ToLower(key))
+	advice := fmt.Sprintf("unknown key; the nearest is %q", right)
+	if strings.Contains(key, ".") && (right == "device_id" || right == "data_dir") {
+		advice += ", which belongs above the first section"
+	}
+	return advice
+}
+
 // nearest also finds a key that is spelled right, but stands in the wrong
 // section, unless one in its own section begins with it.
 func nearest(key string) string {
 	key = key[:min(len(key), 100)]
 	last := func(key string) string { return key[strings.LastIndex(key, ".")+1:] }
 	distance := func(candidate string) int {
-		if strings.HasPrefix(candidate, key+"_") {
+		if strings.HasPrefix(candidate, key) || usualMistakes[key] == candidate {
 			return 0
 		}
 		return levenshtein.ComputeDistance(key, candidate) + 4*levenshtein.ComputeDistance(last(key), last(candidate))

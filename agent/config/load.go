@@ -60,7 +60,7 @@ func parse(path string, text []byte) (*Config, error) {
 		for _, each := range unknown.Errors {
 			line, _ := each.Position()
 			key := strings.Join(each.Key(), ".")
-			c.add(line, key, fmt.Sprintf("unknown key; the nearest is %q", nearest(strings.ToLower(key))))
+			c.add(line, key, advice(key))
 		}
 	} else if err != nil {
 		c.addUndecodable(err, text)

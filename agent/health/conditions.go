@@ -12,6 +12,7 @@ const (
 	ModemMissing      Code = "modem_missing"
 	ModemPortBusy     Code = "modem_port_busy"
 	ModemUnresponsive Code = "modem_unresponsive"
+	ModemStarting     Code = "modem_starting"
 	PowerKeyInert     Code = "power_key_inert"
 	NoPowerControl    Code = "no_power_control"
 	InitCommandFailed Code = "init_command_failed"
@@ -44,7 +45,7 @@ type Condition struct {
 }
 
 var (
-	noModem  = []Code{ModemMissing, ModemPortBusy, ModemUnresponsive}
+	noModem  = []Code{ModemMissing, ModemPortBusy, ModemUnresponsive, ModemStarting}
 	noRadio  = append([]Code{SIMMissing, SIMBusy, SIMPINRequired, SIMPINRejected, NotRegistered}, noModem...)
 	noBroker = []Code{NotConfigured, NoNetwork, BrokerUnreachable, BrokerAuth, DuplicateDeviceID}
 )
@@ -59,6 +60,7 @@ var Conditions = []Condition{
 	{Code: ModemMissing, Remedy: "Check the modem's power, its USB cable, and modem.port."},
 	{Code: ModemPortBusy, Remedy: "Stop the program that holds the port. For ModemManager: systemctl mask --now ModemManager."},
 	{Code: ModemUnresponsive, Remedy: "The gateway is resetting the modem. If this lasts, check the supply, the UART jumper, modem.port and modem.baud."},
+	{Code: ModemStarting, Remedy: "Wait: a start takes up to half a minute."},
 	{Code: PowerKeyInert, Remedy: "Move the HAT's PWR jumper from 3V3 to D6, so that GPIO 6 reaches the power key."},
 	{Code: NoPowerControl, Remedy: "Remove the modem's power by hand. To let the gateway do it, set board.model or board.power_cycle_command."},
 	{Code: InitCommandFailed, Causes: noModem, Remedy: "Correct or remove that setting."},
@@ -73,7 +75,7 @@ var Conditions = []Condition{
 	{Code: DataDown, Causes: noRadio, Remedy: "Check cellular.apn, cellular.roaming, the SIM's data plan, and that the modem's USB cable is in."},
 	{Code: NotConfigured, Remedy: "Set mqtt.broker. Events wait on disk until then."},
 	{Code: NoNetwork, Remedy: "Check the Ethernet cable, the Wi-Fi or [cellular]."},
-	{Code: BrokerUnreachable, Causes: []Code{NoNetwork, DuplicateDeviceID}, Remedy: "Check mqtt.broker, that the broker runs, and any firewall between."},
+	{Code: BrokerUnreachable, Causes: []Code{NoNetwork, DuplicateDeviceID}, Remedy: "Check that the broker runs, that the scheme and port of mqtt.broker agree on TLS, and any firewall between."},
 	{Code: BrokerAuth, Remedy: "Correct the credentials in [mqtt], or the broker's users and ACL. A changed file is tried at once."},
 	{Code: DuplicateDeviceID, Remedy: "Give each gateway its own device_id. If they have, check that the broker's policy allows this gateway's topics."},
 	{Code: BackendNotAcking, Causes: noBroker, Remedy: `Start the backend and have it publish each event's id to the acks topic, or set mqtt.ack = "broker".`},

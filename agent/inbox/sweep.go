@@ -6,7 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cellpost/cellpost/agent/clock"
 	"github.com/cellpost/cellpost/agent/modem"
+	"github.com/cellpost/cellpost/agent/retry"
 	"github.com/cellpost/cellpost/agent/store"
 )
 
@@ -18,7 +20,7 @@ const (
 )
 
 func (in *Inbox) sweepLoop(ctx context.Context) {
-	var generation int
+	var generation, failures int
 	var fullSweepAt time.Time
 	all := []modem.Memory{modem.SIM, modem.Flash}
 	for wait := time.Duration(0); in.sweeps.Wait(ctx, wait); {
@@ -47,9 +49,14 @@ func (in *Inbox) sweepLoop(ctx context.Context) {
 		}
 		if len(memories) > 0 {
 			done := in.Watchdog.Working("inbox", in.TurnLimit)
-			if err := in.sweep(ctx, service.Modem, memories); err != nil && ctx.Err() == nil {
-				in.Log.Warn("reading the modem's memory failed; nothing was lost", "error", err)
+			if err := in.sweep(ctx, service.Modem, memories); err == nil || ctx.Err() != nil {
+				failures = 0
+			} else {
+				if failures++; failures == 1 {
+					in.Log.Warn("reading the modem's memory failed; nothing was lost", "error", err)
+				}
 				in.Slot.Complain(service)
+				clock.Sleep(ctx, retry.Modem.Wait(failures))
 			}
 			done()
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/cellpost/cellpost/agent/at"
@@ -15,15 +14,13 @@ import (
 // NetworkModes maps each value of modem.network_mode to that of AT+CNMP.
 var NetworkModes = map[string]int{"auto": 2, "2g": 13, "3g": 14, "lte": 38}
 
-// indications asks for stored messages by +CMTI, and reports by +CDS, which needs mode 1.
-// Stored reports would be safer, but some firmware has no slots for them.
-const indications = "1,1,0,1,0"
+// indications asks for stored messages by +CMTI, and reports by +CDS, which needs
+// mode 1. Stored reports would be safer, but some firmware has no slots for them,
+// so they are only the second choice. The last is no reports at all.
+var indications = []string{"1,1,0,1,0", "2,1,0,2,0", "2,1,0,0,0"}
 
-const (
-	failuresAllowed = 3
-	// describeEvery spaces the questions whose answers are only displayed.
-	describeEvery = 6
-)
+// describeEvery spaces the questions whose answers are only displayed.
+const describeEvery = 6
 
 // Report is what a Check found.
 type Report struct {
@@ -34,7 +31,9 @@ type Report struct {
 	NeedsPIN bool
 	// Generation changes with each set-up, and is 0 until messages can be read.
 	Generation int
-	SMSC       string
+	// CanSend may hold in spite of State, if only some work fails.
+	CanSend bool
+	SMSC    string
 	// RefusedSetting names a setting of the user's that the modem refused.
 	RefusedSetting string
 }
@@ -50,10 +49,15 @@ func (m *Modem) Check(ctx context.Context) Report {
 			state, detail = protocol.ModemSilent, "it stopped answering"
 		}
 		m.report.State, m.report.Detail, m.report.Generation = state, detail, 0
-		if m.smsSetUp && state != protocol.ModemSilent && state != protocol.ModemErroring {
+		m.report.CanSend = state == protocol.ModemReady
+		if m.smsSetUp && state != protocol.ModemSilent {
 			m.report.Generation = m.generation
 		} else {
 			m.report.Signal, m.report.Operator = protocol.Signal{}, ""
+			m.failures.renew()
+		}
+		if cause := m.failures.persistent(); cause != nil && (m.report.Generation != 0 || state == protocol.ModemSIMBusy) {
+			m.report.State, m.report.Detail = protocol.ModemErroring, fmt.Sprintf("it answers, but keeps failing at %v", cause)
 		}
 		report = m.report
 		return nil
@@ -76,11 +80,8 @@ func (m *Modem) check(ctx context.Context) (protocol.ModemState, string) {
 	}
 	if !m.smsSetUp {
 		if err := m.setUpSMS(ctx); err != nil {
-			return protocol.ModemSIMBusy, err.Error() // as it is for seconds after it says READY
+			return protocol.ModemSIMBusy, "the modem is not ready for SMS: " + err.Error() // as it is for seconds after it says READY
 		}
-	}
-	if slices.Max(m.failures[:]) >= failuresAllowed {
-		return protocol.ModemErroring, "it answers, but fails to list, delete or send messages"
 	}
 	if detail := m.checkNetwork(ctx); detail != "" {
 		return protocol.ModemNotRegistered, detail
@@ -121,12 +122,18 @@ func (m *Modem) setUpSMS(ctx context.Context) error {
 		return err
 	}
 	m.tell(ctx, "AT+CSMS=0", "+CSMS:")
-	if err := m.selectMemory(ctx, Flash); err != nil {
+	var choice int
+	home, err := firstAccepted([]Memory{Flash, SIM}, func(memory Memory) error {
+		m.home = memory
+		return m.selectMemory(ctx, memory)
+	})
+	if err == nil {
+		choice, err = firstAccepted(indications, func(mode string) error { return m.set(ctx, "AT+CNMI="+mode) })
+	}
+	if err != nil {
 		return err
 	}
-	if err := m.set(ctx, "AT+CNMI="+indications); err != nil {
-		return err
-	}
+	m.makeshift.Store(home+choice > 0)
 	for _, line := range []string{`AT+CSCS="IRA"`, "AT+CLIP=1", "AT+CUSD=1"} {
 		m.tell(ctx, line, "")
 	}
@@ -137,8 +144,20 @@ func (m *Modem) setUpSMS(ctx context.Context) error {
 	m.indications = m.tell(ctx, "AT+CNMI?", "+CNMI:")
 	m.generation++
 	m.listings++
-	m.smsSetUp, m.checks, m.failures = m.conn.InStep(), 0, [2]int{}
+	m.smsSetUp, m.checks = m.conn.InStep(), 0
+	m.failures.renew()
 	return nil
+}
+
+// firstAccepted goes on to the next choice after a refusal, but not after "SIM busy".
+func firstAccepted[T any](choices []T, try func(T) error) (chosen int, err error) {
+	for chosen = range choices {
+		err = try(choices[chosen])
+		if refusal, refused := Refusal(err); !refused || isSIMBusy(refusal) {
+			break
+		}
+	}
+	return chosen, err
 }
 
 // applySettings goes on past a refusal: a typing error must not stop the messages.

@@ -48,6 +48,7 @@ type Modem struct {
 	// Set by the reading goroutine.
 	forgot      atomic.Bool // its settings
 	restarted   atomic.Bool
+	makeshift   atomic.Bool // the set-up had to settle for less
 	arrivals    arrivals
 	calls       calls
 	ussd        chan USSD
@@ -61,21 +62,15 @@ type Modem struct {
 	selected    Memory // what listing and deleting act on
 	indications string // the answer to AT+CNMI? after the set-up
 	cannotChain bool
-	failures    [2]int // in a row, by job
+	failures    *Failures
+	home        Memory // where new messages are stored
 	report      Report
 	checks      int
 }
 
-type job int
-
-const (
-	receiving job = iota
-	sending
-)
-
 // Open starts to listen on a port. Call Sync and Check before anything else.
-func Open(port io.ReadWriteCloser, settings Settings, listener Listener) *Modem {
-	m := &Modem{settings: settings, listener: listener, turn: make(chan struct{}, 1), ussd: make(chan USSD, 1)}
+func Open(port io.ReadWriteCloser, settings Settings, listener Listener, failures *Failures) *Modem {
+	m := &Modem{failures: failures, home: Flash, settings: settings, listener: listener, turn: make(chan struct{}, 1), ussd: make(chan USSD, 1)}
 	opened := make(chan struct{})
 	m.conn = at.Open(port, at.Dialect{Shape: shape, Notify: func(u at.Unsolicited) {
 		<-opened
@@ -145,16 +140,6 @@ func (m *Modem) onDuty(ctx context.Context, work func() error) error {
 		}
 		return work()
 	})
-}
-
-// tally counts a job's failures in a row: a modem may answer every probe and
-// still do no work.
-func (m *Modem) tally(j job, worked bool) {
-	if worked {
-		m.failures[j] = 0
-	} else {
-		m.failures[j]++
-	}
 }
 
 func (m *Modem) set(ctx context.Context, line string) error {

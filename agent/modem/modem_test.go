@@ -32,7 +32,7 @@ func onBench(t *testing.T, options modemsim.Options, test func(b bench)) {
 			t.Fatal(err)
 		}
 		b := bench{t: t, sim: sim, hints: make(chan Memory, 100)}
-		b.Modem = Open(port, Settings{SendTimeout: time.Minute}, Listener{Stored: func(m Memory) { b.hints <- m }, Changed: func() {}})
+		b.Modem = Open(port, Settings{SendTimeout: time.Minute}, Listener{Stored: func(m Memory) { b.hints <- m }, Changed: func() {}}, &Failures{})
 		defer b.Close()
 		b.setUp()
 		test(b)

@@ -51,7 +51,7 @@ var notices = []notice{
 	{"RDY", at.OneLine, (*Modem).booted},
 	{"+CPIN:", at.OneLine, changed},
 	{"+SIMCARD:", at.OneLine, changed},
-	{"SMS DONE", at.OneLine, changed},
+	{"SMS DONE", at.OneLine, (*Modem).smsReady},
 	{"PB DONE", at.OneLine, changed},
 	{"+CREG:", at.OneLine, changed},
 	{"+CEREG:", at.OneLine, changed},
@@ -81,6 +81,14 @@ func (m *Modem) booted(at.Unsolicited) {
 	m.forgot.Store(true)
 	m.restarted.Store(true)
 	m.conn.Abandon(errRestarted)
+	m.listener.Changed()
+}
+
+// smsReady has the set-up done again if it may have come too early for its first choices.
+func (m *Modem) smsReady(at.Unsolicited) {
+	if m.makeshift.Load() {
+		m.forgot.Store(true)
+	}
 	m.listener.Changed()
 }
 

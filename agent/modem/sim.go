@@ -12,6 +12,8 @@ import (
 // ErrWrongPIN is the SIM's verdict on a PIN.
 var ErrWrongPIN = &at.Error{Family: at.CME, Code: 16}
 
+func isSIMBusy(refusal *at.Error) bool { return refusal.Code == 14 || refusal.Code == 314 }
+
 func (m *Modem) checkSIM(ctx context.Context) (protocol.ModemState, string) {
 	m.report.NeedsPIN = false
 	answer, err := m.ask(ctx, "AT+CPIN?", "+CPIN:")
@@ -20,7 +22,8 @@ func (m *Modem) checkSIM(ctx context.Context) (protocol.ModemState, string) {
 		case 10, 310, 13, 313, 15, 315: // not inserted, failure, wrong
 			m.report.ICCID, m.report.Number = "", ""
 			return protocol.ModemSIMMissing, "the modem answers " + refusal.Error()
-		case 14, 314:
+		}
+		if isSIMBusy(refusal) {
 			return protocol.ModemSIMBusy, "the SIM stays busy"
 		}
 	}

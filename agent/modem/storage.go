@@ -58,21 +58,21 @@ const (
 )
 
 // List reads whole memories, since the index in a notice may be stale or wrong.
-// A memory other than Flash that cannot be read counts as empty.
+// One that cannot be read counts as empty, unless new messages are stored there.
 func (m *Modem) List(ctx context.Context, memories ...Memory) (listing Listing, err error) {
 	err = m.onDuty(ctx, func() error {
 		m.listings++
 		listing.number = m.listings
 		for _, memory := range memories {
 			found, err := m.list(ctx, memory)
-			if _, refused := Refusal(err); err != nil && (!refused || memory == Flash) {
-				m.tally(receiving, false)
+			if _, refused := Refusal(err); err != nil && (!refused || memory == m.home) {
+				m.tally(receiving, err)
 				return err
 			}
 			listing.Messages = append(listing.Messages, found...)
 		}
 		if len(listing.Messages) == 0 {
-			m.tally(receiving, true)
+			m.tally(receiving, nil)
 		}
 		return nil
 	})
@@ -98,7 +98,7 @@ func (m *Modem) selectMemory(ctx context.Context, memory Memory) error {
 		return nil
 	}
 	m.selected = ""
-	line := fmt.Sprintf(`AT+CPMS="%s","ME","ME"`, memory)
+	line := fmt.Sprintf(`AT+CPMS="%s","%s","%[2]s"`, memory, m.home)
 	if _, err := m.conn.Do(ctx, at.Command{Line: line, Reply: "+CPMS:", Required: true, Timeout: queryTimeout}); err != nil {
 		return err
 	}
@@ -156,11 +156,11 @@ func (m *Modem) Delete(ctx context.Context, listing Listing) error {
 				}
 			}
 			if err := m.delete(ctx, places); err != nil {
-				m.tally(receiving, false)
+				m.tally(receiving, err)
 				return err
 			}
 		}
-		m.tally(receiving, true)
+		m.tally(receiving, nil)
 		return nil
 	})
 }
@@ -170,7 +170,7 @@ func (m *Modem) Delete(ctx context.Context, listing Listing) error {
 func (m *Modem) confirmSelection(ctx context.Context) error {
 	answer, err := m.ask(ctx, "AT+CPMS?", "+CPMS:")
 	if err != nil {
-		m.tally(receiving, false)
+		m.tally(receiving, err)
 	} else if m.selected != "" && memoryNamed(at.Field(answer, 0)) != m.selected {
 		m.forgot.Store(true)
 		return ErrNotSetUp
@@ -201,7 +201,7 @@ func (m *Modem) delete(ctx context.Context, places []Place) error {
 		case refused && len(chain) > 1:
 			m.cannotChain = true
 			return err
-		case refused && (refusal.Code == invalidIndex || chain[0].Memory != Flash):
+		case refused && (refusal.Code == invalidIndex || chain[0].Memory != m.home):
 			// An empty slot, or a worn SIM, must not stop all other messages.
 		case err != nil:
 			return err

@@ -51,7 +51,11 @@ func (m *Modem) Submit(ctx context.Context, tpdu []byte, release func() error) O
 		if refusal, refused := Refusal(err); refused && refusal.Code == noSMSC {
 			m.forgot.Store(true) // the set-up reads it again, and puts it back
 		}
-		m.tally(sending, prompted || outcomeOf(nil, false, err).Fate == Refused)
+		if prompted || outcomeOf(nil, false, err).Fate == Refused {
+			m.tally(sending, nil)
+		} else {
+			m.tally(sending, err)
+		}
 		return err
 	})
 	return outcomeOf(lines, released, err)

@@ -23,9 +23,6 @@ const idle = 24 * time.Hour
 // have no service before that counts against the message.
 const freeOutages = 5
 
-// outagePause spaces tries at a modem that could not send.
-var outagePause = retry.Backoff{First: 100 * time.Millisecond, Cap: 10 * time.Second}
-
 // job is one part, chosen to be sent.
 type job struct {
 	key    string // in the ready table of its lane
@@ -56,7 +53,7 @@ func (o *Outbox) sendLoop(ctx, grace context.Context) {
 			if outage, err = o.send(ctx, grace, next, service); outage {
 				outages++
 				o.Slot.Complain(service)
-				clock.Sleep(ctx, outagePause.Wait(outages))
+				clock.Sleep(ctx, retry.Modem.Wait(outages))
 			} else {
 				outages = 0
 			}
@@ -194,7 +191,7 @@ func (o *Outbox) send(ctx, grace context.Context, j *job, service modem.Service)
 	if withheld != nil {
 		return false, withheld
 	}
-	if outcome.Fate == modem.NotTried {
+	if outcome.Fate == modem.NotTried && j.outages == 0 {
 		o.Log.Warn("the modem was not fit to send; the message waits", "error", outcome.Error.Message)
 	}
 	outage = outcome.Fate == modem.NotTried || outcome.Fate == modem.Unanswered || outcome.Verdict.Blame == retry.BlameService

@@ -41,6 +41,8 @@ func ParseNumber(typed string) (string, error) {
 	switch {
 	case digits == 0:
 		return "", fmt.Errorf("%w: it has no digits", ErrInvalidNumber)
+	case strings.HasPrefix(string(number), "+0"):
+		return "", fmt.Errorf(`%w: no country code starts with 0; write "+" or the dialling prefix, not both`, ErrInvalidNumber)
 	case digits > maxDigits:
 		return "", fmt.Errorf("%w: it has %d digits, and %d is the most", ErrInvalidNumber, digits, maxDigits)
 	}

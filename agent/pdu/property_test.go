@@ -34,7 +34,7 @@ func TestAnyTextSurvivesTheRoundTrip(t *testing.T) {
 	texts := rapid.OneOf(longSlices(rapid.RuneFrom([]rune(gsmCharacters))), longSlices(rapid.Rune()))
 	rapid.Check(t, func(t *rapid.T) {
 		submit := pdu.Submit{
-			To:              rapid.StringMatching(`\+?[0-9]{1,20}`).Draw(t, "to"),
+			To:              rapid.StringMatching(`(\+[1-9]|[0-9])[0-9]{0,19}`).Draw(t, "to"),
 			Text:            string(texts.Draw(t, "text")),
 			Flash:           rapid.Bool().Draw(t, "flash"),
 			ConcatReference: rapid.Byte().Draw(t, "reference"),

@@ -51,6 +51,8 @@ var (
 	Connection = Backoff{time.Second, time.Minute}
 	// Events spaces the repeats of the oldest unacked event.
 	Events = Backoff{5 * time.Second, 5 * time.Minute}
+	// Modem spaces the tries at a modem that has failed to list, delete or prompt.
+	Modem = Backoff{100 * time.Millisecond, 10 * time.Second}
 	// Credential spaces the rare tries of a password or SIM that was refused.
 	Credential = Backoff{time.Minute, 15 * time.Minute}
 )

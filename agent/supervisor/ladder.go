@@ -262,6 +262,9 @@ func (l *ladder) cureAbove(reached depth, now clock.Instant) {
 
 // engage returns the climb for a fault, starting one if need be.
 func (l *ladder) engage(d depth, now clock.Instant) *climb {
+	for deeper := d + 1; deeper < working; deeper++ {
+		l.climbs[deeper].since = now // its patience starts again once this is mended
+	}
 	c := &l.climbs[d]
 	if c.active {
 		return c

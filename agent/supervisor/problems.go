@@ -1,12 +1,15 @@
 package supervisor
 
 import (
+	"time"
+
 	"github.com/cellpost/cellpost/agent/health"
 	"github.com/cellpost/cellpost/agent/modem"
 	"github.com/cellpost/cellpost/agent/protocol"
 )
 
 var problems = map[protocol.ModemState]health.Code{
+	protocol.ModemStarting:      health.ModemStarting,
 	protocol.ModemMissing:       health.ModemMissing,
 	protocol.ModemPortUnusable:  health.ModemMissing,
 	protocol.ModemPortBusy:      health.ModemPortBusy,
@@ -19,12 +22,18 @@ var problems = map[protocol.ModemState]health.Code{
 	protocol.ModemNoSMSC:        health.SMSCMissing,
 }
 
+// usualStart is how long after a boot a busy SIM, or no network, is no fault.
+const usualStart = 20 * time.Second
+
 // showProblems keeps the cause on show while a step restarts the modem: that it
 // is missing for some seconds is then no news.
 func (s *Supervisor) showProblems(report modem.Report) {
 	present, why := problems[report.State], report.Detail
 	if report.NeedsPIN {
 		present, why = s.pinProblem.Code, s.pinProblem.Message
+	}
+	if stage := present == health.ModemUnresponsive || present == health.SIMBusy || present == health.NotRegistered; stage && time.Since(s.bootedAt) < usualStart {
+		present, why = health.ModemStarting, "the modem has just restarted"
 	}
 	if !s.ladder.passingThrough(report.State) {
 		s.Health.Set(health.SIMPINRejected, present == health.SIMPINRejected, why)
@@ -35,7 +44,7 @@ func (s *Supervisor) showProblems(report modem.Report) {
 	if report.Generation != 0 {
 		s.Health.Set(health.InitCommandFailed, report.RefusedSetting != "", report.RefusedSetting)
 	}
-	s.Health.Set(health.NoPowerControl, s.ladder.beyondReach, "the modem stays dead, and this board cannot cycle its power")
+	s.Health.Set(health.NoPowerControl, s.ladder.beyondReach, "resets have not cured the modem, and this board cannot cycle its power")
 	if s.ladder.keyInert {
 		s.Health.RaiseWithRemedy(health.PowerKeyInert, "pressing the modem's power key had no effect", s.settings.Board.KeyRemedy)
 	} else {

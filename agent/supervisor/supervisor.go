@@ -88,6 +88,8 @@ type Supervisor struct {
 	// These belong to Run.
 	ladder     *ladder
 	modem      *modem.Modem
+	failures   modem.Failures
+	bootedAt   time.Time
 	fresh      bool // the port has been opened, and nothing has answered yet
 	generation int
 	signs      sight // gathered since the last look
@@ -210,7 +212,7 @@ func (s *Supervisor) open() (report modem.Report, failed bool) {
 	if err != nil {
 		return fault(protocol.ModemPortUnusable, err), true
 	}
-	s.modem, s.fresh, s.generation = modem.Open(port, s.settings.Modem, s.Listener), true, 0
+	s.modem, s.fresh, s.generation = modem.Open(port, s.settings.Modem, s.Listener, &s.failures), true, 0
 	return report, false
 }
 
@@ -252,6 +254,9 @@ func (s *Supervisor) means() means {
 func (s *Supervisor) decide(report modem.Report) decision {
 	seen := s.signs
 	seen.state, s.signs = report.State, sight{}
+	if seen.booting || seen.replugged || report.State == protocol.ModemMissing {
+		s.bootedAt = time.Now()
+	}
 	if report.State != protocol.ModemReady || s.ladder.attempt != nil {
 		seen.means = s.means()
 	}
@@ -260,7 +265,7 @@ func (s *Supervisor) decide(report modem.Report) decision {
 	service := modem.Service{SIM: report.ICCID, NoSIM: s.ladder.noSIM}
 	if report.Generation != 0 && !d.withhold {
 		service.Modem = s.modem
-		service.CanSend = report.State == protocol.ModemReady || report.State == protocol.ModemDataDead
+		service.CanSend = report.CanSend
 	}
 	s.Slot.Offer(service, report.Generation != s.generation)
 	s.generation = report.Generation

@@ -78,7 +78,7 @@ func (r *rig) obey(line string) (stay bool) {
 	case line == "":
 	case !strings.HasPrefix(line, "/"):
 		r.modem.Receive(phone, line)
-	case verb == "/send":
+	case verb == "/send" && text != "":
 		r.send(text)
 	case verb == "/call":
 		r.modem.Call(phone)

@@ -60,6 +60,7 @@ func TestBadCommandsGetTheirErrorAndStopNothing(t *testing.T) {
 		for i, c := range [][2]string{
 			{"invalid_number", `{"to":"call me","body":"x"}`}, {"invalid_number", `{"to":"","body":"x"}`},
 			{"invalid_number", `{"to":"+1555\r\nAT+CFUN=0","body":"x"}`},
+			{"invalid_number", `{"to":"+004915112345678","body":"x"}`},
 			{"bad_command", `{"to":15550100123,"body":"x"}`}, {"bad_command", `{"to":"+15550100123"}`}, {"bad_command", `[]`},
 			{"bad_command", `{"to":"+15550100123","body":"\ud83d"}`}, {"bad_command", `{"to":"+15550100123","body":"x","priority":"asap"}`},
 			{"bad_command", `{"to":"+15550100123","body":"x","notBefore":"tomorrow"}`}, {"bad_command", `{"to":"+15550100123","body":"x","ttlSec":-1}`},

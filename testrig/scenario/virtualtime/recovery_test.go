@@ -2,6 +2,7 @@ package virtualtime
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -261,5 +262,37 @@ func TestRestartModem(t *testing.T) {
 		w.command(`{"id":"cut","type":"restart_modem"}`)
 		w.traffic()(time.Minute)
 		equal(w, "resets", w.modem.Counts().SoftResets, 2)
+	})
+}
+
+func refuse(w *world, prefixes ...string) {
+	w.modem.Intercept(func(step modemsim.Step) modemsim.Verdict {
+		if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(step.Command, prefix) }) {
+			return modemsim.Verdict{Answer: "ERROR"}
+		}
+		return modemsim.Verdict{}
+	})
+}
+
+func TestFirmwareThatRefusesTheFirstChoicesStillCarriesMessages(t *testing.T) {
+	play(t, setup{before: func(w *world) { refuse(w, "AT+CNMI=1", `AT+CPMS="ME"`, `AT+CPMS="SM","ME"`) }}, func(w *world) {
+		w.traffic()(time.Second)
+		equal(w, "problems", w.problems(), "")
+	})
+}
+
+func TestOnlyWorkThatSucceedsShowsACure(t *testing.T) {
+	play(t, setup{}, func(w *world) {
+		refuse(w, "AT+CMGD")
+		w.modem.Receive(phone, "stuck")
+		w.pass(20 * time.Minute)
+		w.send("meanwhile", phone)
+		w.until(time.Minute, "a send", func() bool { return w.last("meanwhile").Final })
+		if problem := w.status().Problems[0]; strings.Contains(w.steps(), "recovered") || !strings.Contains(problem.Message, "AT+CMGD") {
+			t.Errorf("steps %s, problem %+v", w.steps(), problem)
+		}
+		refuse(w)
+		w.traffic()(time.Minute)
+		equal(w, "received and problems", fmt.Sprint(w.bodies(), w.problems()), "[stuck traffic-1]")
 	})
 }
