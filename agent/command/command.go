@@ -163,7 +163,7 @@ func (e *Entrance) admit(tx *store.Tx, command protocol.Command, meaning string)
 		return
 	}
 	if command.Epoch != "" && command.Epoch != e.Events.Epoch(tx) {
-		e.refuse(tx, command.ID, protocol.Errorf(protocol.Terminal, protocol.CodeWrongEpoch,
+		e.turnAway(tx, command.ID, protocol.Errorf(protocol.Terminal, protocol.CodeWrongEpoch,
 			"the gateway's store is not the one that this command was first sent to, so its outcome is unknown"))
 		return
 	}
@@ -178,14 +178,19 @@ func (e *Entrance) admit(tx *store.Tx, command protocol.Command, meaning string)
 		refusal = e.schedule(tx, handler, command)
 	}
 	if refusal != nil && refusal.Class == protocol.Throttled {
-		// Not remembered, so that it can be sent again; and told only once, since the disk may be short.
-		if !e.Events.Mentions(tx, command.ID) {
-			e.refuse(tx, command.ID, refusal)
-		}
+		e.turnAway(tx, command.ID, refusal)
 		return
 	}
 	e.remember(tx, command, meaning, refusal)
 	e.answer(tx, command.ID, fields, refusal)
+}
+
+// turnAway refuses without remembering the id, so that it can be sent again. It
+// does not repeat a refusal that is still unacked, since the disk may be short.
+func (e *Entrance) turnAway(tx *store.Tx, id string, cause *protocol.Error) {
+	if !e.Events.Mentions(tx, id) {
+		e.refuse(tx, id, cause)
+	}
 }
 
 func (e *Entrance) remember(tx *store.Tx, command protocol.Command, meaning string, refusal *protocol.Error) {

@@ -18,6 +18,8 @@ const (
 	maxEchoedNumber = 64
 )
 
+var errForbidden = protocol.Errorf(protocol.Terminal, protocol.CodePolicyReject, "outbox.allow or outbox.deny forbids this number")
+
 func (o *Outbox) now(tx *store.Tx) moment {
 	wall, set := o.Wall.Now()
 	return moment{running: tx.Now(), wall: wall, clockSet: set}
@@ -105,7 +107,7 @@ func (s Settings) compose(request protocol.SendSMS, now moment) (*message, *prot
 	case badNumber != nil:
 		return refuse(protocol.CodeInvalidNumber, badNumber.Error())
 	case !s.permits(to):
-		return refuse(protocol.CodePolicyReject, "outbox.allow or outbox.deny forbids this number")
+		return nil, errForbidden
 	case parts > most:
 		return nil, protocol.Errorf(protocol.Terminal, protocol.CodeTooLong, "the text needs %d parts, and the limit is %d", parts, most)
 	case !request.ExpiresAt.IsZero() && !request.ExpiresAt.After(request.NotBefore):

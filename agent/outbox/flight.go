@@ -113,7 +113,13 @@ func (o *Outbox) conclude(tx *store.Tx, m *message, j *job, outcome modem.Outcom
 		excused = j.outages < freeOutages
 		outcome.Verdict.Class = protocol.Transient
 	case outcome.Verdict.Blame == retry.BlameUnclear:
+		// Refused before, and again after the SIM has sent for another: it is this recipient.
+		if m.Excused && len(streak.Recipients) == 0 && outcome.Verdict.Class == protocol.Auth {
+			outcome.Verdict.Class = protocol.Terminal
+			outcome.Error = protocol.Errorf(protocol.Terminal, outcome.Error.Code, "%s, for this recipient alone", outcome.Error.Message)
+		}
 		excused = streak.note(j.sim, m.To, outcome, tx.Now())
+		m.Excused = m.Excused || excused
 		refusals.Put(tx, streak)
 	case outcome.Verdict.Class == protocol.Internal:
 		o.Dead.Add(tx, deadletter.Letter{Error: outcome.Error, CommandID: m.id})

@@ -30,7 +30,9 @@ type message struct {
 	Error    *protocol.Error `json:"error,omitempty"`
 	Attempts int             `json:"attempts,omitempty"`
 	// Trying means that the next part belongs to an attempt already counted.
-	Trying            bool `json:"trying,omitempty"`
+	Trying bool `json:"trying,omitempty"`
+	// Excused means that a refusal of it was put down to the SIM.
+	Excused           bool `json:"excused,omitempty"`
 	InFlight          bool `json:"inFlight,omitempty"`
 	PossibleDuplicate bool `json:"possibleDuplicate,omitempty"`
 

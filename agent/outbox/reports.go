@@ -100,6 +100,10 @@ func (o *Outbox) match(tx *store.Tx, r report) {
 	}
 	if inDoubt {
 		resolveDoubt(tx, m, r.SIM, c, r.Reference)
+		if slices.Contains(refusals.Get(tx).Recipients, m.To) { // so that was no refusal
+			refusals.Put(tx, noRefusals)
+			o.sender.Ring()
+		}
 	}
 	if r.Status.Final() {
 		removeCopies(tx, key, c.sameTrip)

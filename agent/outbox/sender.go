@@ -94,6 +94,8 @@ func (o *Outbox) choose(next *job, service modem.Service) (wait time.Duration, e
 		wholeFits := o.settings.perDay().wait(used.Day, now.running, min(len(m.Parts), o.settings.MaxPerDay))
 		switch {
 		case !m.age(now):
+		case !o.settings.permits(m.To): // the lists have changed since it was accepted
+			m.giveUp(protocol.StateFailedTerminal, errForbidden)
 		case service.NoSIM:
 			m.giveUp(protocol.StateFailedTerminal, protocol.Errorf(protocol.Terminal, protocol.CodeNoSIM, "the modem has no SIM, even after a reset"))
 		case streak.Until > now.running:

@@ -104,6 +104,7 @@ func (s *Store) commitLoop() {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	lastCommit := time.Now()
+	lastCheckpoint := lastCommit
 	for {
 		s.leaveReserve(upkeep)
 		batch, toReserve, wait, stop := s.nextBatch()
@@ -115,17 +116,21 @@ func (s *Store) commitLoop() {
 			upkeep.committed(batch.erasure, s.commit(batch, toReserve))
 			s.primeLog()
 			done()
-			lastCommit = time.Now()
+			lastCommit, lastCheckpoint = time.Now(), time.Now()
 			continue
 		}
-		if time.Since(lastCommit) >= checkpointEvery {
+		if time.Since(lastCheckpoint) >= checkpointEvery {
 			s.checkpoint(nil)
-			lastCommit = time.Now()
+			lastCheckpoint = time.Now()
+		}
+		if time.Since(lastCommit) < attestFor {
+			wait = min(wait, attestEvery)
 		}
 		timer.Reset(min(wait, upkeep.eraseIfDue(lastCommit)))
 		select {
 		case <-s.wake:
 		case <-timer.C:
+			s.attest()
 		}
 	}
 }
@@ -211,11 +216,11 @@ func (s *Store) write(writes map[string][]byte) error {
 		return fmt.Errorf("write to the store in %s: %w", s.dir, err)
 	}
 	snapshot := s.db.NewTransaction(false)
-	s.attest(snapshot.ReadTs())
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.snapshot.Discard()
 	s.snapshot = snapshot
+	s.mu.Unlock()
+	s.attest()
 	return nil
 }
 

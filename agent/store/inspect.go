@@ -44,7 +44,7 @@ func inspect(dir string) error {
 			}
 		}
 	}
-	if synced := attested(dir); synced > newest {
+	if synced := attested(dir).Version; synced > newest {
 		return damaged("its last %d commits are missing", synced-newest)
 	}
 	return nil

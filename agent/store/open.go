@@ -102,6 +102,7 @@ func Open(lock *Lock, log *slog.Logger, dog *watchdog.Watchdog) (*Store, error) 
 	if err != nil {
 		return nil, errors.Join(err, s.db.Close())
 	}
+	s.runningAtOpen = max(s.runningAtOpen, attested(s.dir).Running)
 	s.space.adoptNewestLog()
 	s.reserve.grow(s.space.free())
 	go s.commitLoop()
@@ -197,21 +198,6 @@ func (s *Store) badgerOptions(dir string) badger.Options {
 		WithMetricsEnabled(false).
 		WithBypassLockGuard(true).
 		WithLogger(badgerLog{s.log})
-}
-
-// attest notes the newest synced version outside Badger, which would take a
-// log that has lost its end for one that never had it. The note is not synced:
-// it may lag, but is never ahead.
-func (s *Store) attest(version uint64) {
-	_, _ = s.witness.WriteAt(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, version), ^version), 0)
-}
-
-func attested(dir string) uint64 {
-	note, _ := os.ReadFile(filepath.Join(dir, witnessFile))
-	if len(note) != 16 || binary.BigEndian.Uint64(note) != ^binary.BigEndian.Uint64(note[8:]) {
-		return 0
-	}
-	return binary.BigEndian.Uint64(note)
 }
 
 // awaitFlush waits until the logs of the last run have become tables.

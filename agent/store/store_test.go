@@ -177,6 +177,12 @@ func TestDeletedValuesLeaveTheFilesAndRunningTimeAddsUp(t *testing.T) {
 			t.Errorf("running time is %v", got)
 		}
 		time.Sleep(2 * time.Minute)
+		synctest.Wait()
+		crashed := open(t, crashCopy(t, dir))
+		if got := time.Duration(crashed.Now()); got < 3*time.Minute-attestEvery || got > 3*time.Minute {
+			t.Errorf("running time after a crash is %v", got)
+		}
+		must(t, crashed.Close())
 		if !onDisk() {
 			t.Fatal("the test cannot see a live value")
 		}

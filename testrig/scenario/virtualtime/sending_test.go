@@ -210,6 +210,11 @@ func TestPolicies(t *testing.T) {
 		w.pass(time.Minute)
 		w.send("c", phone)
 		equal(w, "submitted", words(w.submitted()), "a b c")
+		w.send("d", phone, `"notBefore":"`+at(time.Minute)+`"`)
+		w.configure(`outbox.deny = ["+1"]`)
+		w.restart()
+		w.pass(time.Minute)
+		w.wantStates("d", "QUEUED FAILED_TERMINAL:policy_reject")
 		equal(w, "number", w.modem.Submissions()[0].To, phone)
 	})
 }

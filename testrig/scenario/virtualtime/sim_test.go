@@ -166,3 +166,32 @@ func TestABarredSIMPausesAtOnceUntilItIsChanged(t *testing.T) {
 		w.wantStates("kept", "QUEUED FAILED_RETRYABLE:cms_8 SENT DELIVERED")
 	})
 }
+
+func TestOneBarredRecipientDoesNotKeepPausingTheRest(t *testing.T) {
+	play(t, setup{}, func(w *world) {
+		w.modem.OnSubmit(func(s modemsim.Submission) modemsim.Outcome {
+			if s.To != phone {
+				return modemsim.Outcome{Error: 10}
+			}
+			return modemsim.Outcome{}
+		})
+		w.send("barred", "+15550100999")
+		for i := range 20 {
+			w.send(fmt.Sprint(i), phone)
+		}
+		w.pass(time.Minute)
+		w.wantStates("barred", "QUEUED FAILED_RETRYABLE:cms_10 FAILED_TERMINAL:cms_10")
+		equal(w, "sent and problems", fmt.Sprint(len(w.submitted()), w.problems()), "20")
+	})
+}
+
+func TestErrorsThatReportsDisproveDoNotPauseSending(t *testing.T) {
+	play(t, setup{}, func(w *world) {
+		hidden := modemsim.Outcome{Error: 500, TakenAnyway: true, ReportDelay: time.Second}
+		answerWith(w, hidden, hidden, hidden)
+		for i := range 3 {
+			w.send(fmt.Sprint(i), fmt.Sprint("+1555010020", i))
+		}
+		w.traffic()(2 * time.Second)
+	})
+}
