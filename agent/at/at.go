@@ -77,6 +77,7 @@ type exchange struct {
 	ended    chan error
 	// marker makes it skip every result before its Reply line.
 	marker  bool
+	skipped int
 	refused error
 }
 
@@ -221,6 +222,14 @@ func (c *Conn) interrupted(x *exchange, err error) error {
 
 func newExchange(command Command) *exchange {
 	return &exchange{Command: command, progress: make(chan struct{}, 1), ended: make(chan error, 1)}
+}
+
+// progressed starts the timeout again.
+func (x *exchange) progressed() {
+	select {
+	case x.progress <- struct{}{}:
+	default:
+	}
 }
 
 func (c *Conn) start(x *exchange, force bool) error {

@@ -161,10 +161,7 @@ func (c *Conn) reply(line string, shape Shape) (taken bool) {
 	if len(x.lines) < maxReplyLines {
 		x.lines = append(x.lines, line)
 		if named {
-			select {
-			case x.progress <- struct{}{}:
-			default:
-			}
+			x.progressed()
 		}
 	}
 	return true
@@ -178,6 +175,9 @@ func (c *Conn) result(result error) {
 		c.inStep = false
 	case x.marker && len(x.lines) == 0:
 		x.refused = result
+		if x.skipped++; x.skipped < maxReplyLines {
+			x.progressed() // a slow modem may have many knocks still to answer
+		}
 	default:
 		c.inStep = c.inStep || x.marker
 		c.end(result)

@@ -10,7 +10,7 @@ import (
 const knockEvery = 200 * time.Millisecond
 
 // markerTimeout is for a modem that has just shown that it listens.
-const markerTimeout = 2 * time.Second
+const markerTimeout = 4 * time.Second
 
 // markers are queries that need no SIM. There are two, so that one can be
 // chosen whose answer is not still to come.

@@ -98,9 +98,7 @@ func (g *gateway) review(now time.Time) time.Time {
 func (g *gateway) handled(done step) {
 	g.events.handled(done)
 	if done.event != nil && g.commands.pending.len() > 0 {
-		for _, id := range answeredBy(*done.event) {
-			g.commands.answer(id)
-		}
+		g.commands.note(*done.event)
 	}
 }
 

@@ -1,15 +1,20 @@
 package backend
 
-import "github.com/cellpost/cellpost/agent/protocol"
+import (
+	"encoding/json"
+
+	"github.com/cellpost/cellpost/agent/protocol"
+)
 
 // maxUnanswered stays far below what brokers queue for a client before they
 // start to drop messages.
 const maxUnanswered = 100
 
 type queued struct {
-	command  protocol.Command
-	sent     bool // since the last call for a repeat
-	answered bool // and about to leave the Store
+	command    protocol.Command
+	sent       bool // since the last call for a repeat
+	turnedAway bool // with outbox_full
+	answered   bool // and about to leave the Store
 }
 
 // commandQueue decides which of one gateway's pending commands to publish. It
@@ -25,6 +30,51 @@ func (q *commandQueue) answer(id string) {
 		entry.answered = true
 		q.answered = append(q.answered, id)
 	}
+}
+
+// makeRoom notes a message that has left the gateway's outbox. The oldest
+// command that met outbox_full then need not wait for a heartbeat.
+func (q *commandQueue) makeRoom() {
+	for entry := range q.pending.first(maxUnanswered) {
+		if entry.turnedAway && !entry.answered {
+			entry.sent, entry.turnedAway = false, false
+			return
+		}
+	}
+}
+
+// note takes an event that has been handled.
+func (q *commandQueue) note(event protocol.Event) {
+	for _, id := range answeredBy(event) {
+		q.answer(id)
+	}
+	var status protocol.SMSStatus
+	_ = json.Unmarshal(event.Payload, &status) // an error event has commandId and error too
+	entry, pending := q.pending.get(status.CommandID)
+	switch {
+	case pending && status.Error != nil && status.Error.Code == protocol.CodeOutboxFull:
+		entry.turnedAway = true
+	case event.Type == protocol.TypeSMSStatus && (status.Final || status.State == protocol.StateSent):
+		q.makeRoom()
+	}
+}
+
+// awaitsTarget holds a command that is about one which the gateway may not have
+// yet: a cancel_sms would find nothing, and the message would go after it.
+func (q *commandQueue) awaitsTarget(command protocol.Command) bool {
+	var target protocol.Target
+	if command.Type != protocol.CommandCancelSMS && command.Type != protocol.CommandGetSMS || json.Unmarshal(command.Payload, &target) != nil {
+		return false
+	}
+	for earlier := range q.pending.first(maxUnanswered) {
+		if earlier.command.ID == command.ID {
+			break
+		}
+		if earlier.command.ID == target.CommandID {
+			return !earlier.answered
+		}
+	}
+	return false
 }
 
 // takeChange returns the ids to remove from the Store, and the commands that
@@ -73,7 +123,7 @@ func (q *commandQueue) repeat() {
 // takeDue returns the commands to publish now, in order.
 func (q *commandQueue) takeDue() (due []protocol.Command) {
 	for entry := range q.pending.first(maxUnanswered) {
-		if entry.sent || entry.answered {
+		if entry.sent || entry.answered || q.awaitsTarget(entry.command) {
 			continue
 		}
 		if entry.command.Epoch == "" {

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -167,7 +168,7 @@ func (c *checker) checkBroker() {
 	c.require(secure || m.CAFile+m.CertFile+m.ALPN == "", "mqtt.broker", "would not be encrypted, though TLS settings are given; use mqtts:// or wss://")
 }
 
-// CheckFiles reports a certificate or key that cannot be used. It is apart from
+// CheckFiles reports a certificate, key or program that cannot be used. It is apart from
 // Load, since a running gateway waits for such a file to be mended.
 func (c *Config) CheckFiles() error {
 	credentials, key, err := c.MQTT.credentials()
@@ -176,6 +177,12 @@ func (c *Config) CheckFiles() error {
 		if _, err = (link.Credentials{CA: credentials.CA}).TLS(); err == nil {
 			key = "mqtt.cert_file"
 			_, err = credentials.TLS()
+		}
+	}
+	if command := c.Board.PowerCycleCommand; err == nil && len(command) > 0 {
+		key = "board.power_cycle_command"
+		if _, err = exec.LookPath(command[0]); err != nil {
+			err = fmt.Errorf("%w; give the program and each argument as entries of their own", err)
 		}
 	}
 	if err != nil {

@@ -9,11 +9,13 @@ const (
 	DiskLow           Code = "disk_low"
 	StoreDamaged      Code = "store_damaged"
 	GPIOUnavailable   Code = "gpio_unavailable"
+	ModemRestarting   Code = "modem_restarting"
 	ModemMissing      Code = "modem_missing"
 	ModemPortBusy     Code = "modem_port_busy"
 	ModemUnresponsive Code = "modem_unresponsive"
 	ModemStarting     Code = "modem_starting"
 	PowerKeyInert     Code = "power_key_inert"
+	PowerCycleFailed  Code = "power_cycle_failed"
 	NoPowerControl    Code = "no_power_control"
 	InitCommandFailed Code = "init_command_failed"
 	SIMMissing        Code = "sim_missing"
@@ -57,16 +59,18 @@ var Conditions = []Condition{
 	{Code: DiskLow, Remedy: "Free space on the file system of data_dir, or let the backend ack its events. Work resumes by itself."},
 	{Code: StoreDamaged, Remedy: "Check the card and the supply, and ask the backend what it misses. Delete the damaged copy to clear this."},
 	{Code: GPIOUnavailable, Remedy: "Check board.model, and that this user may open /dev/gpiochip*; then restart the agent."},
+	{Code: ModemRestarting, Remedy: "Check the supply (3 A or more) and the USB cable: the modem draws 2 A when it transmits."},
 	{Code: ModemMissing, Remedy: "Check the modem's power, its USB cable, and modem.port."},
 	{Code: ModemPortBusy, Remedy: "Stop the program that holds the port. For ModemManager: systemctl mask --now ModemManager."},
-	{Code: ModemUnresponsive, Remedy: "The gateway is resetting the modem. If this lasts, check the supply, the UART jumper, modem.port and modem.baud."},
+	{Code: ModemUnresponsive, Remedy: "The gateway resets the modem by itself. If this lasts, check the supply, the UART jumper, modem.port and modem.baud."},
 	{Code: ModemStarting, Remedy: "Wait: a start takes up to half a minute."},
 	{Code: PowerKeyInert, Remedy: "Move the HAT's PWR jumper from 3V3 to D6, so that GPIO 6 reaches the power key."},
-	{Code: NoPowerControl, Remedy: "Remove the modem's power by hand. To let the gateway do it, set board.model or board.power_cycle_command."},
+	{Code: PowerCycleFailed, Remedy: "Run board.power_cycle_command by hand as the agent's user, or check the key's pin; then try restart_modem with the step power_cycle."},
+	{Code: NoPowerControl, Remedy: "Remove the modem's power by hand. For the gateway to do it, it needs a board.model with a power key whose GPIO it can open, or board.power_cycle_command."},
 	{Code: InitCommandFailed, Causes: noModem, Remedy: "Correct or remove that setting."},
 	{Code: SIMMissing, Causes: noModem, Remedy: "Insert the SIM, or clean and reseat it. It is found within five minutes, or at once with restart_modem."},
 	{Code: SIMBusy, Causes: noModem, Remedy: "Wait a minute. If it lasts, start the SIM once in a phone, or replace it."},
-	{Code: SIMPINRequired, Causes: noModem, Remedy: "Set modem.pin and restart the agent, or unlock the SIM in a phone and switch its PIN off."},
+	{Code: SIMPINRequired, Causes: noModem, Remedy: "Unlock the SIM in a phone and switch its PIN off; or, if it has two tries or more, set modem.pin and restart the agent."},
 	{Code: SIMPINRejected, Causes: noModem, Remedy: "Correct modem.pin and restart the agent. The rejected PIN is never tried again."},
 	{Code: NotRegistered, Causes: noModem, Remedy: "Check the antenna, that the SIM is active, and modem.network_mode."},
 	{Code: SMSCMissing, Causes: noRadio, Remedy: "Set modem.smsc to the operator's service-centre number."},

@@ -57,12 +57,15 @@ func (s *Supervisor) act(ctx context.Context, d decision) {
 		s.Log.Warn("recovering the modem", "step", steps[d.action], "reason", d.reason, "round", s.ladder.attempt.round)
 	}
 	if d.withhold {
-		s.Slot.Offer(modem.Service{NoSIM: s.ladder.noSIM}, false)
+		s.Slot.Offer(modem.Service{}, false)
 		if s.modem != nil && s.modem.Withdraw(ctx) != nil {
 			return
 		}
 	}
 	err := s.perform(ctx, d.action)
+	if steps[d.action] == protocol.StepPowerCycle {
+		s.powerError = err
+	}
 	if s.signs.actionFailed = err != nil; err != nil && !s.ladder.attempt.quiet() {
 		s.Log.Warn("the step met an error", "step", steps[d.action], "error", err)
 	}

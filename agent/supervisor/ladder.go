@@ -17,7 +17,9 @@ const (
 	roundsInFull = 3
 	// A modem that keeps showing signs of a boot is left alone for so many boots.
 	bootsAllowed = 3
-	requested    = "requested"
+	// noSIMHolds is short, since a SIM that is put back goes unseen until the next reset.
+	noSIMHolds = 10 * time.Second
+	requested  = "requested"
 )
 
 // sight is one look at the modem.
@@ -85,7 +87,12 @@ type attempt struct {
 	// switchingOff is the first half of a power cycle by key.
 	switchingOff bool
 	hadEffect    bool
+	failed       bool // the action itself
 }
+
+// hadReset reports whether a restart now would be the step's doing. A modem that
+// is booting already ignores AT+CRESET, which is then not answered.
+func (a *attempt) hadReset() bool { return a.action != reopen && !a.failed }
 
 func (a *attempt) quiet() bool { return a.round > roundsInFull && bits.OnesCount(uint(a.round)) > 1 }
 
@@ -103,8 +110,10 @@ type ladder struct {
 
 	// keyInert: the power key was pressed, and nothing changed.
 	keyInert bool
-	// noSIM: there is none, even after a reset.
-	noSIM bool
+	// commandInert: the same of power_cycle_command.
+	commandInert bool
+	// Until noSIMUntil, a reset has just confirmed that there is no SIM.
+	noSIMUntil clock.Instant
 	// beyondReach: a dead modem has outlasted all that this board can do.
 	beyondReach bool
 }
@@ -117,6 +126,11 @@ func newLadder(t timing, now, holdUntil clock.Instant) *ladder {
 func (l *ladder) next(s sight, now clock.Instant) decision {
 	p := plans[s.state]
 	l.observe(s, now)
+	for deeper := p.depth + 1; deeper < working; deeper++ {
+		if l.attempt == nil || l.attempt.plan.depth < deeper {
+			l.climbs[deeper].since = now // its patience starts again once this is mended
+		}
+	}
 	var d decision
 	if l.attempt != nil {
 		if d = l.follow(s, now); l.attempt != nil {
@@ -163,6 +177,7 @@ func (l *ladder) observe(s sight, now clock.Instant) {
 	l.life, l.looked, l.hasAnswered = is, true, l.hasAnswered || is == answering
 	portMoved := s.replugged || (was == absent) != (is == absent)
 	if a := l.attempt; a != nil {
+		a.failed = a.failed || s.actionFailed
 		a.hadEffect = a.hadEffect || was != is || portMoved || s.booting
 		portMoved = portMoved && a.action != resetUSB // that was us
 	}
@@ -209,18 +224,26 @@ func (l *ladder) follow(s sight, now clock.Instant) decision {
 	if depth == atPort {
 		until = max(until, l.bootUntil)
 	}
+	// A modem that worked before proves nothing by working now.
+	unproven := a.reason == requested && a.action == runPowerCommand && !a.hadEffect
 	refused := a.reason == requested && s.actionFailed
-	if !cured && !refused && now < until {
+	noSIM := a.action == softReset && a.plan.depth == atSIM && a.hadEffect && s.state == protocol.ModemSIMMissing
+	if (!cured || unproven) && !refused && !noSIM && now < until {
 		return decision{by: until}
 	}
 	if a.action == pressOff || a.action == pressOn && a.hadEffect {
 		l.keyInert = !a.hadEffect
-		refused = refused || a.reason == requested && l.keyInert
+		unproven = a.reason == requested && l.keyInert
 	}
-	l.noSIM = l.noSIM || a.action == softReset && s.state == protocol.ModemSIMMissing && a.plan.depth == atSIM
+	if a.action == runPowerCommand {
+		l.commandInert = !a.hadEffect
+	}
+	if noSIM {
+		l.noSIMUntil = now.Add(noSIMHolds)
+	}
 	l.attempt = nil
 	d := decision{finished: &protocol.ModemRecovery{Step: steps[a.action], Reason: a.reason, Outcome: protocol.OutcomeRecovered, Round: a.round}}
-	if !cured || refused {
+	if !cured || refused || unproven {
 		d.finished.Outcome = protocol.OutcomeFailed
 		d.quiet = a.quiet()
 	}
@@ -256,15 +279,12 @@ func (l *ladder) cureAbove(reached depth, now clock.Instant) {
 		l.beyondReach = false
 	}
 	if reached > atSIM {
-		l.noSIM = false
+		l.noSIMUntil = 0
 	}
 }
 
 // engage returns the climb for a fault, starting one if need be.
 func (l *ladder) engage(d depth, now clock.Instant) *climb {
-	for deeper := d + 1; deeper < working; deeper++ {
-		l.climbs[deeper].since = now // its patience starts again once this is mended
-	}
 	c := &l.climbs[d]
 	if c.active {
 		return c

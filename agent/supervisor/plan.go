@@ -62,7 +62,7 @@ var plans = map[protocol.ModemState]plan{
 	protocol.ModemSilent:   dead,
 	protocol.ModemErroring: dead,
 	// The HAT cannot sense a SIM, so only a cycle finds one that was put back.
-	protocol.ModemSIMMissing: {atSIM, 15 * time.Second, 30 * time.Second,
+	protocol.ModemSIMMissing: {atSIM, 15 * time.Second, time.Minute,
 		[]action{cycleRadio, softReset}, retry.Backoff{First: time.Minute, Cap: 3 * time.Minute}},
 	protocol.ModemSIMBusy: {atSIM, time.Minute, time.Minute,
 		[]action{cycleRadio, softReset, pressOff, runPowerCommand}, usualRest},

@@ -89,7 +89,8 @@ type Supervisor struct {
 	ladder     *ladder
 	modem      *modem.Modem
 	failures   modem.Failures
-	bootedAt   time.Time
+	powerError error // of the last power cycle
+	boots      boots
 	fresh      bool // the port has been opened, and nothing has answered yet
 	generation int
 	signs      sight // gathered since the last look
@@ -254,15 +255,13 @@ func (s *Supervisor) means() means {
 func (s *Supervisor) decide(report modem.Report) decision {
 	seen := s.signs
 	seen.state, s.signs = report.State, sight{}
-	if seen.booting || seen.replugged || report.State == protocol.ModemMissing {
-		s.bootedAt = time.Now()
-	}
-	if report.State != protocol.ModemReady || s.ladder.attempt != nil {
+	if report.State != protocol.ModemReady || s.ladder.attempt != nil || seen.booting {
 		seen.means = s.means()
 	}
+	s.boots.observe(seen, s.ladder.attempt != nil && s.ladder.attempt.hadReset(), time.Now())
 	d := s.ladder.next(seen, s.Store.Now())
 
-	service := modem.Service{SIM: report.ICCID, NoSIM: s.ladder.noSIM}
+	service := modem.Service{SIM: report.ICCID, NoSIM: s.Store.Now() < s.ladder.noSIMUntil}
 	if report.Generation != 0 && !d.withhold {
 		service.Modem = s.modem
 		service.CanSend = report.CanSend

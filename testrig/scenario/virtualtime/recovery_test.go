@@ -240,9 +240,10 @@ func TestNoSIMIsTerminalOnlyAfterAReset(t *testing.T) {
 		equal(w, "steps", w.steps(), "radio_cycle:failed soft_reset:failed")
 		w.pass(time.Hour)
 		equal(w, "problems", w.problems(), "sim_missing")
+		w.until(6*time.Minute, "a reset", func() bool { return w.modem.Counts().Boots > 0 && !w.modem.PortPresent() })
+		w.pass(40 * time.Second)
 		w.modem.InsertSIM("")
-		w.until(5*time.Minute, "the SIM", func() bool { return w.status().Modem.State == protocol.ModemReady })
-		w.traffic()(time.Second)
+		w.traffic()(5 * time.Minute)
 	})
 }
 
@@ -295,4 +296,52 @@ func TestOnlyWorkThatSucceedsShowsACure(t *testing.T) {
 		w.traffic()(time.Minute)
 		equal(w, "received and problems", fmt.Sprint(w.bodies(), w.problems()), "[stuck traffic-1]")
 	})
+}
+
+func TestARebootLoopIsNamed(t *testing.T) {
+	for _, uart := range []bool{false, true} {
+		t.Run(fmt.Sprint("uart=", uart), func(t *testing.T) {
+			play(t, setup{modem: modemsim.Options{UART: uart}}, func(w *world) {
+				for _, want := range []string{"", "", "modem_restarting"} {
+					w.modem.Restart()
+					w.pass(17 * time.Second)
+					equal(w, "problems while it starts", w.problems(), strings.TrimSpace(want+" modem_starting"))
+					w.pass(13 * time.Second)
+					equal(w, "problems", w.problems(), want)
+				}
+				w.traffic()(time.Second)
+				w.pass(10 * time.Minute)
+				equal(w, "problems later", w.problems(), "")
+			})
+		})
+	}
+}
+
+func TestAModemThatAnswersSlowlyComesBackAfterARestart(t *testing.T) {
+	play(t, setup{settings: []string{hat}}, func(w *world) {
+		w.modem.Intercept(func(step modemsim.Step) (verdict modemsim.Verdict) {
+			if step.Done {
+				verdict.Delay = 3 * time.Second
+			}
+			return verdict
+		})
+		w.modem.Restart()
+		w.traffic()(5 * time.Minute)
+		undisturbed(w)
+	})
+}
+
+func TestAPowerCommandThatDoesNotWorkIsNamed(t *testing.T) {
+	for program, cause := range map[string]string{"true": "did not restart", "false": "exit status 1"} {
+		t.Run(program, func(t *testing.T) {
+			play(t, setup{settings: []string{fmt.Sprintf("board.power_cycle_command = [%q]", program)}}, func(w *world) {
+				w.command(`{"id":"cycle","type":"restart_modem","payload":{"step":"power_cycle"}}`)
+				w.pass(2 * time.Minute)
+				w.wantAnswer("cycle", "modem_unavailable")
+				if problem := w.status().Problems[0]; problem.Code != "power_cycle_failed" || !strings.Contains(problem.Message, cause) {
+					t.Errorf("the problem is %+v", problem)
+				}
+			})
+		})
+	}
 }

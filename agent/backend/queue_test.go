@@ -1,0 +1,35 @@
+package backend
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/cellpost/cellpost/agent/protocol"
+)
+
+func TestAfterOutboxFullACommandGoesWhenThereIsRoomAndItsCancelAfterIt(t *testing.T) {
+	var q commandQueue
+	q.stored([]protocol.Command{
+		{ID: "x", Type: protocol.CommandSendSMS, Epoch: "e"},
+		{ID: "cancel", Type: protocol.CommandCancelSMS, Epoch: "e", Payload: []byte(`{"commandId":"x"}`)},
+	}, nil)
+	for _, step := range []struct {
+		kind         protocol.Type
+		payload, due string
+	}{
+		{protocol.TypeResult, `{}`, "[x]"},
+		{protocol.TypeError, `{"commandId":"x","error":{"code":"outbox_full"}}`, "[]"},
+		{protocol.TypeSMSStatus, `{"commandId":"older","state":"FAILED_RETRYABLE"}`, "[]"},
+		{protocol.TypeSMSStatus, `{"commandId":"older","state":"SENT"}`, "[x]"},
+		{protocol.TypeSMSStatus, `{"commandId":"x","state":"QUEUED"}`, "[cancel]"},
+	} {
+		q.note(protocol.Event{Envelope: protocol.Envelope{Type: step.kind, Payload: []byte(step.payload)}})
+		var due []string
+		for _, command := range q.takeDue() {
+			due = append(due, command.ID)
+		}
+		if fmt.Sprint(due) != step.due {
+			t.Errorf("after %s, %v are due; want %s", step.payload, due, step.due)
+		}
+	}
+}
