@@ -35,6 +35,12 @@ func (c copyRecord) sameTrip(other copyRecord) bool {
 	return c.Order == other.Order && c.Part == other.Part && c.Running == other.Running
 }
 
+// farFrom is false for copies sent at much the same running time. Their dates
+// must not tell those apart, since they can differ by a jump of our clock.
+func (c copyRecord) farFrom(other copyRecord) bool {
+	return c.Running.Sub(other.Running).Abs() > clockSkew
+}
+
 const (
 	// clockSkew is how far a service centre's clock may be from ours, a slow send included.
 	clockSkew = 15 * time.Minute
@@ -88,17 +94,15 @@ func (r report) choose(referenced, doubted []copyRecord) (chosen copyRecord, inD
 		return chosen, false, found
 	}
 	switch {
-	case len(awaiting) == 1 && len(doubted) == 0: // the centre's clock or zone is wrong
+	case len(awaiting) == 1 && len(keep(doubted, awaiting[0].farFrom)) == 0: // some clock or zone is wrong
 		return awaiting[0], false, true
 	case len(awaiting) > 0 || len(doubted) == 0:
 		return chosen, false, false
 	}
 	chosen = doubted[0]
-	// A jump of our clock can give the true one a wrong date, so one sent at much
-	// the same running time is a rival whatever its date.
 	ambiguous := slices.ContainsFunc(rivals, func(c copyRecord) bool {
 		another := c.Order != chosen.Order || c.Part != chosen.Part
-		return another && (r.plausibleFor(c) || c.Running.Sub(chosen.Running).Abs() <= clockSkew)
+		return another && (r.plausibleFor(c) || !c.farFrom(chosen))
 	})
 	return chosen, true, !ambiguous
 }

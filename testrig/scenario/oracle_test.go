@@ -188,9 +188,12 @@ func (o *oracle) verdict(faults int) (violations []string, summary string) {
 			o.violated(twice, "the text %q was handled %d times", body, handled)
 		}
 	}
-	states, marked := map[protocol.State]int{}, 0
+	states, marked, unreported := map[protocol.State]int{}, 0, 0
 	for id, m := range o.outgoing {
 		states[m.status.State]++
+		if m.status.Error != nil && m.status.Error.Code == protocol.CodeDeliveryUnknown {
+			unreported++
+		}
 		if o.judge(id, m) {
 			marked++
 		}
@@ -198,8 +201,8 @@ func (o *oracle) verdict(faults int) (violations []string, summary string) {
 	if unconfirmed := states[protocol.StateUnconfirmed]; unconfirmed > faults {
 		o.violated(lost, "%d messages are UNCONFIRMED after %d faults", unconfirmed, faults)
 	}
-	return o.violations, fmt.Sprintf("%d in, %d out %v, %d sent again after an error hid a success (marked), %d events",
-		len(o.incoming), len(o.outgoing), states, marked, o.events)
+	return o.violations, fmt.Sprintf("%d in, %d out %v, %d for want of a report, %d sent again after an error hid a success (marked), %d events",
+		len(o.incoming), len(o.outgoing), states, unreported, marked, o.events)
 }
 
 func (o *oracle) judge(id string, m *outgoing) (excusedCopy bool) {
