@@ -113,6 +113,7 @@ func (s *Store) commitLoop() {
 		}
 		if batch != nil {
 			done := s.watchdog.Working("store", watchdog.Usual)
+			upkeep.beforeCommit()
 			upkeep.committed(batch.erasure, s.commit(batch, toReserve))
 			s.primeLog()
 			done()

@@ -200,7 +200,7 @@ func (s *Store) badgerOptions(dir string) badger.Options {
 		WithLogger(badgerLog{s.log})
 }
 
-// awaitFlush waits until the logs of the last run have become tables.
+// awaitFlush waits until every log but the current one has become a table.
 func awaitFlush(dir string) {
 	const patience = 10 * time.Second
 	for end := time.Now().Add(patience); len(fileIDs(dir, ".mem")) > 1 && time.Now().Before(end); {

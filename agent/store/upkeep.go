@@ -71,16 +71,28 @@ func (u *upkeep) measure() (bytes int64, fresh int, room bool) {
 // every read a little, while each compaction rewrites everything.
 func (u *upkeep) compactIfDue() {
 	bytes, fresh, room := u.measure()
-	if fresh < min(4+int(bytes>>20), 16) || !room || !u.compacting.CompareAndSwap(false, true) {
+	if fresh < min(4+int(bytes>>20), 48) || !room || !u.compacting.CompareAndSwap(false, true) {
 		return
 	}
 	u.background.Go(func() {
 		defer u.compacting.Store(false)
+		awaitFlush(u.store.dir) // the log that has just ended
 		if err := rewriting(func() error { return u.store.db.Flatten(1) }); err != nil {
 			u.store.log.Error("compaction failed", "error", err)
 		}
 		u.measure()
 	})
+}
+
+// beforeCommit keeps a new table from appearing during a compaction, which
+// would then rewrite everything again, for as long as the writes kept coming.
+func (u *upkeep) beforeCommit() {
+	u.store.mu.Lock()
+	mayRotate := u.store.space.logFill >= memTableBytes
+	u.store.mu.Unlock()
+	if mayRotate {
+		u.background.Wait()
+	}
 }
 
 // rewriting runs work that goes through every table, keeping few of them resident.
