@@ -253,7 +253,6 @@ func smallDisk(t *testing.T) (dir string, fill func() (free func())) {
 func TestCommitsOnAFullDiskSurviveACrashAndReturnToBadger(t *testing.T) {
 	dir, fill := smallDisk(t)
 	s := open(t, dir)
-	defer s.Close()
 	put(t, s, "0", "deleted while the disk is full")
 	free, model := fill(), map[string]string{}
 	for i := 1; ; i++ {
@@ -288,6 +287,7 @@ func TestCommitsOnAFullDiskSurviveACrashAndReturnToBadger(t *testing.T) {
 		must(t, s.View(func(tx *Tx) { short = tx.SpaceShort() }))
 	}
 	put(t, s, "0", model["0"])
+	must(t, s.Close())
 	copied := crashCopy(t, dir)
 	must(t, os.Remove(filepath.Join(copied, storeDir, reserveFile)))
 	crashed := open(t, copied)
