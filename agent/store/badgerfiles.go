@@ -111,21 +111,15 @@ func verifyTable(dir string, id int) (newest uint64, err error) {
 	return newest, err
 }
 
-// tableEntries yields the entries of each block that can be read.
+// tableEntries yields the entries of each block that can be read. Damage to the
+// index, or to the last block, costs the whole table.
 func tableEntries(dir string, id int) iter.Seq[rawEntry] {
 	return func(yield func(rawEntry) bool) {
 		_ = withTable(dir, id, func(t *table.Table) error {
-			entries := t.NewIterator(table.NOCACHE)
-			defer entries.Close()
-			var reached []byte
-			for _, block := range t.KeySplits(int(t.KeyCount()), nil) {
-				if reached != nil && y.CompareKeys([]byte(block), reached) <= 0 {
-					continue
-				}
-				for entries.Seek([]byte(block)); entries.Valid(); entries.Next() {
-					reached = y.Copy(entries.Key())
-					value := entries.ValueCopy()
-					if !yield(rawEntry{key: y.ParseKey(reached), value: value.Value, version: y.ParseTs(reached), deleted: value.Meta&metaDeleted != 0}) {
+			starts := t.KeySplits(int(t.KeyCount()), nil)
+			for i, start := range starts {
+				for _, entry := range blockEntries(t, start, starts[i+1:]) {
+					if !yield(entry) {
 						return nil
 					}
 				}
@@ -133,4 +127,16 @@ func tableEntries(dir string, id int) iter.Seq[rawEntry] {
 			return nil
 		})
 	}
+}
+
+// blockEntries reads from one block's first key up to the next block's.
+func blockEntries(t *table.Table, start string, later []string) (found []rawEntry) {
+	defer func() { _ = recover() }() // Badger trusts a block's lengths before its checksum
+	entries := t.NewIterator(table.NOCACHE)
+	defer entries.Close()
+	for entries.Seek([]byte(start)); entries.Valid() && (len(later) == 0 || y.CompareKeys(entries.Key(), []byte(later[0])) < 0); entries.Next() {
+		key, value := y.Copy(entries.Key()), entries.ValueCopy()
+		found = append(found, rawEntry{key: y.ParseKey(key), value: value.Value, version: y.ParseTs(key), deleted: value.Meta&metaDeleted != 0})
+	}
+	return found
 }
