@@ -20,7 +20,9 @@ const shareSync = 3 * time.Millisecond
 type flight struct {
 	Copy copyRecord `json:"copy"`
 	SIM  string     `json:"sim"`
-	Open bool       `json:"open,omitempty"`
+	// Reference is the last that the modem gave.
+	Reference byte `json:"reference"`
+	Open      bool `json:"open,omitempty"`
 	// Unanswered means that a late answer would be this part's.
 	Unanswered bool  `json:"unanswered,omitempty"`
 	Late       *byte `json:"late,omitempty"`
@@ -43,8 +45,10 @@ func (o *Outbox) takeOff(tx *store.Tx, j *job) error {
 	m.PossibleDuplicate = m.PossibleDuplicate || m.Parts[j.part].Doubts > 0
 	o.save(tx, m)
 	o.settings.spend(tx)
-	lastFlight.Put(tx, flight{Open: true, SIM: j.sim, Copy: copyRecord{
+	last := lastFlight.Get(tx)
+	lastFlight.Put(tx, flight{Open: true, SIM: j.sim, Reference: last.Reference, Copy: copyRecord{
 		ID: m.id, Order: m.Order, Part: j.part, To: m.To, Date: now.date(), Running: now.running,
+		Count: last.Copy.Count + 1, After: last.Reference,
 	}})
 	return nil
 }
@@ -94,7 +98,10 @@ func (o *Outbox) closeFlight(tx *store.Tx, f flight, j *job, outcome modem.Outco
 		}
 		o.save(tx, m)
 	}
-	lastFlight.Put(tx, flight{Copy: f.Copy, SIM: f.SIM, Unanswered: outcome.Fate == modem.Unanswered})
+	if outcome.Fate == modem.Sent {
+		f.Reference = outcome.Reference
+	}
+	lastFlight.Put(tx, flight{Copy: f.Copy, SIM: f.SIM, Reference: f.Reference, Unanswered: outcome.Fate == modem.Unanswered})
 	for _, early := range f.Early {
 		o.match(tx, early)
 	}

@@ -26,6 +26,9 @@ type copyRecord struct {
 	To      string        `json:"to"`
 	Date    wallTime      `json:"date,omitempty"`
 	Running clock.Instant `json:"running"`
+	// Count numbers the trips. After is the last reference that the modem had given.
+	Count int64 `json:"count"`
+	After byte  `json:"after"`
 	// Finished copies are kept, with their report's Stamp, to know its repeats.
 	Finished bool     `json:"finished,omitempty"`
 	Stamp    wallTime `json:"stamp,omitempty"`
@@ -86,25 +89,38 @@ func (r report) choose(referenced, doubted []copyRecord) (chosen copyRecord, inD
 		})
 		doubted = nil
 	}
-	rivals := keep(doubted, func(copyRecord) bool { return true })
-	doubted = keep(doubted, r.plausibleFor)
+	doubted = keep(doubted, func(copyRecord) bool { return true })
+	near, nearDoubts := keep(awaiting, r.plausibleFor), keep(doubted, r.plausibleFor)
 
-	if near := keep(awaiting, r.plausibleFor); len(near) > 0 {
-		chosen, found = r.nearest(near)
-		return chosen, false, found
-	}
 	switch {
-	case len(awaiting) == 1 && len(keep(doubted, awaiting[0].farFrom)) == 0: // some clock or zone is wrong
-		return awaiting[0], false, true
-	case len(awaiting) > 0 || len(doubted) == 0:
-		return chosen, false, false
+	case len(near) > 0:
+		chosen, found = r.nearest(near)
+	case len(awaiting) == 1: // some clock or zone is wrong
+		chosen, found = awaiting[0], len(keep(nearDoubts, awaiting[0].farFrom)) == 0
+	case len(awaiting) == 0 && len(nearDoubts) > 0:
+		chosen = nearDoubts[0]
+		return chosen, true, !slices.ContainsFunc(doubted, func(c copyRecord) bool {
+			return (c.Order != chosen.Order || c.Part != chosen.Part) && r.mayConfuse(c, chosen)
+		})
 	}
-	chosen = doubted[0]
-	ambiguous := slices.ContainsFunc(rivals, func(c copyRecord) bool {
-		another := c.Order != chosen.Order || c.Part != chosen.Part
-		return another && (r.plausibleFor(c) || !c.farFrom(chosen))
+	misdated := slices.ContainsFunc(awaiting, func(c copyRecord) bool {
+		return !c.sameTrip(chosen) && !r.plausibleFor(c) && r.mayConfuse(c, chosen)
 	})
-	return chosen, true, !ambiguous
+	wrapped := slices.ContainsFunc(doubted, func(c copyRecord) bool { return r.mayHaveWrappedTo(c, chosen) && r.mayConfuse(c, chosen) })
+	return chosen, false, found && !misdated && !wrapped
+}
+
+// mayConfuse reports that time does not tell a rival from the chosen copy.
+func (r report) mayConfuse(rival, chosen copyRecord) bool {
+	return r.plausibleFor(rival) || !rival.farFrom(chosen)
+}
+
+// mayHaveWrappedTo reports that a copy in doubt may have got the chosen copy's
+// reference too. Modems count upwards, so it got one soon after the last that is known.
+func (r report) mayHaveWrappedTo(doubt, chosen copyRecord) bool {
+	const soon, halfRound = 8, 128
+	trips := doubt.Count - chosen.Count
+	return r.Reference-doubt.After <= soon && max(trips, -trips) >= halfRound
 }
 
 func (r report) nearest(copies []copyRecord) (nearest copyRecord, found bool) {

@@ -16,6 +16,10 @@ func TestWhichCopyAReportIsAbout(t *testing.T) {
 	finished := func(c copyRecord) copyRecord { c.Finished, c.Stamp = true, c.Date; return c }
 	undated := func(c copyRecord) copyRecord { c.Date = 0; return c }
 	dated := func(c copyRecord, at int) copyRecord { c.Date = minute(at); return c }
+	after := func(c copyRecord, trips int64, reference byte) copyRecord {
+		c.Count, c.After = trips, reference
+		return c
+	}
 	addressed := func(c copyRecord, to string) copyRecord { c.To = to; return c }
 	type list = []copyRecord
 	for name, c := range map[string]struct {
@@ -43,6 +47,10 @@ func TestWhichCopyAReportIsAbout(t *testing.T) {
 		"a second, after a clock jump":   {doubted: list{sent(1, 0), dated(sent(2, 1), 600)}},
 		"a second, of long ago":          {doubted: list{sent(1, 0), sent(2, 600)}, stamp: 600, want: 2, inDoubt: true},
 		"a reference after a clock jump": {referenced: list{dated(sent(1, 1), 600)}, doubted: list{sent(2, 0)}, want: 1},
+		"wrapped, across a clock jump":   {referenced: list{sent(1, 0), dated(sent(2, 9), 600)}, stamp: 9},
+		"wrapped onto a doubt":           {referenced: list{sent(1, 0)}, doubted: list{after(sent(2, 9), 256, 255)}, stamp: 9},
+		"a doubt just before it":         {referenced: list{sent(2, 0)}, doubted: list{after(sent(1, 0), -1, 254)}, want: 2},
+		"a doubt elsewhere in the round": {referenced: list{sent(1, 0)}, doubted: list{after(sent(2, 9), 200, 199)}, want: 1},
 		"two messages in doubt":          {doubted: list{sent(1, 0), sent(2, 1)}},
 		"a reference before a doubt":     {referenced: list{sent(1, 5)}, doubted: list{sent(2, 0)}, want: 1},
 		"a far reference, a near doubt":  {referenced: list{sent(1, 0)}, doubted: list{sent(2, 120)}, stamp: 120},

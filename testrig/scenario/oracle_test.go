@@ -229,7 +229,7 @@ func (o *oracle) judge(id string, m *outgoing) (excusedCopy bool) {
 	case state == protocol.StateDelivered && m.bounced:
 		o.violated(untrue, "%s is DELIVERED, and bounced", id)
 	case state == protocol.StateUndelivered && !m.bounced && m.status.Error.Code != protocol.CodeDeliveryUnknown:
-		o.violated(untrue, "%s is UNDELIVERED, and no report said so", id)
+		o.violated(untrue, "%s is UNDELIVERED, and no report said so: %v", id, m.status.Error)
 	}
 	return excusedCopy
 }
