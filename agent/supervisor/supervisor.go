@@ -105,6 +105,7 @@ type Supervisor struct {
 // New returns a Supervisor that has not yet opened the port.
 func New(settings Settings, parts Parts) *Supervisor {
 	parts.Listener.Changed = parts.Slot.Complaints.Ring
+	parts.Health.Raise(health.ModemStarting, "the agent has just started, and the modem has not answered yet")
 	return &Supervisor{Parts: parts, settings: settings, requests: make(chan request), status: protocol.ModemStatus{State: protocol.ModemStarting}}
 }
 
