@@ -63,7 +63,7 @@ type Link struct {
 	settings Settings
 	state    atomic.Value // protocol.LinkState
 
-	failures, refusals, evictions int // in a row
+	failures, refusals, evictions, turnedAway int // in a row
 }
 
 // New returns a Link that is not yet connecting.
@@ -107,10 +107,14 @@ func (l *Link) Run(ctx context.Context) {
 func (l *Link) serve(ctx context.Context, credentials Credentials) error {
 	session, err := l.connect(ctx, credentials)
 	if err != nil {
-		l.evictions = 0
-		l.Health.Clear(health.DuplicateDeviceID)
+		// Some brokers turn away, for a moment, an id that changes hands too often.
+		if l.turnedAway++; l.turnedAway > evictionsToSuspect {
+			l.evictions = 0
+			l.Health.Clear(health.DuplicateDeviceID)
+		}
 		return err
 	}
+	l.turnedAway = 0
 	session.subscribed = func() {
 		l.Log.Info("connected to the broker", "broker", l.settings.Broker)
 		l.enter(protocol.LinkReady, "", "")
@@ -128,8 +132,10 @@ func (l *Link) serve(ctx context.Context, credentials Credentials) error {
 	}
 	// MQTT 3.1.1 gives no reason when a second client takes the id: the broker
 	// just closes the connection, each time soon after it accepted it.
-	if l.evictions++; lasted >= unrivalled || !closedByPeer(err) {
+	if lasted >= unrivalled {
 		l.evictions = 0
+	} else if closedByPeer(err) {
+		l.evictions++
 	}
 	if l.evictions >= evictionsToSuspect {
 		l.Health.Raise(health.DuplicateDeviceID, fmt.Sprintf(

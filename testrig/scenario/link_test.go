@@ -167,9 +167,12 @@ func TestTwoGatewaysWithOneIDAreNamed(t *testing.T) {
 		must(t, twin.Start())
 		defer twin.Kill()
 		s.start()
-		if problem := s.awaitProblem("duplicate_device_id"); !strings.Contains(problem.Message, harness.DeviceID) {
-			t.Errorf("the problem is %+v", problem)
-		}
+		// Each waits at random for the other to take the id, so either may notice first.
+		s.await("duplicate_device_id", func() bool {
+			return slices.ContainsFunc([]*harness.Agent{s.agent, twin}, func(a *harness.Agent) bool {
+				return strings.Contains(a.Log(), `code=duplicate_device_id detail="the broker accepted and then closed`)
+			})
+		})
 	})
 }
 
