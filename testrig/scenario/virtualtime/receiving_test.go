@@ -2,6 +2,7 @@ package virtualtime
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -96,9 +97,9 @@ func TestNoiseAndNoticesInsideAListingCostNothing(t *testing.T) {
 				w.modem.InterleaveInListing(noise)
 				w.traffic()(time.Second)
 				equal(w, "errors", len(payloads[protocol.ErrorReport](w)), 0)
-				if first := payloads[protocol.SMSReceived](w)[0]; strings.Contains(noise, "+CMT:") {
-					equal(w, "the direct message", fmt.Sprint(first.Body, first.Flash), "pingtrue")
-				}
+				// It reaches the log by another way than the listing, so either may come first.
+				direct := slices.ContainsFunc(payloads[protocol.SMSReceived](w), func(sms protocol.SMSReceived) bool { return sms.Body == "ping" && sms.Flash })
+				equal(w, "a direct message came", direct, strings.Contains(noise, "+CMT:"))
 			})
 		})
 	}
