@@ -76,7 +76,7 @@ func (d *download) complete(ctx context.Context) *protocol.Error {
 	most, failures, tries := d.part.size, 0, firstTries
 	for {
 		failure := d.fetch(ctx)
-		if failure == nil || failure.Class != protocol.Transient || failure.Code != protocol.CodeDownloadFailed {
+		if !mayPass(failure) || failure.Code != protocol.CodeDownloadFailed {
 			return failure
 		}
 		if d.part.size > most {
@@ -86,6 +86,11 @@ func (d *download) complete(ctx context.Context) *protocol.Error {
 			return failure
 		}
 	}
+}
+
+// mayPass reports whether there is a failure that a later try could get past.
+func mayPass(failure *protocol.Error) bool {
+	return failure != nil && (failure.Class == protocol.Transient || failure.Class == protocol.Throttled)
 }
 
 // fetch asks once for what is missing.
@@ -117,10 +122,8 @@ func (d *download) fetch(ctx context.Context) *protocol.Error {
 	case status == http.StatusRequestedRangeNotSatisfiable && d.part.size > 0:
 		d.spliced = true
 		return nil // all of it is here, as the installer will confirm
-	case status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout:
-		return protocol.Errorf(protocol.Transient, protocol.CodeDownloadFailed, "the server answers %d %s", status, http.StatusText(status))
 	default:
-		return protocol.Errorf(protocol.Terminal, protocol.CodeDownloadFailed, "the server answers %d %s", status, http.StatusText(status))
+		return protocol.Errorf(retry.HTTP(status), protocol.CodeDownloadFailed, "the server answers %d %s", status, http.StatusText(status))
 	}
 	var total int64
 	if response.ContentLength >= 0 {

@@ -2,7 +2,8 @@
 // hands it to the installer, which alone decides whether it is genuine.
 //
 // A download resumes where it broke, is bounded in size and time, and leaves the
-// store its room. Where there is no installer, nothing is downloaded.
+// store its room. Where there is no installer, or it would refuse any bundle,
+// nothing is downloaded.
 package update
 
 import (
@@ -39,8 +40,8 @@ type Update struct {
 
 func (u Update) installer() handover.Dir { return cmp.Or(u.Installer, handover.RunDir) }
 
-// Possible says why there can be no update now, or is nil.
-func (u Update) Possible() *protocol.Error {
+// possible says why there can be no update now, or is nil.
+func (u Update) possible() *protocol.Error {
 	if !u.installer().Listening() {
 		return protocol.Errorf(protocol.Terminal, protocol.CodeNoInstaller,
 			"only a gateway that runs from the SD image can update itself; here, install the newer package or binary")
@@ -61,7 +62,7 @@ func (u Update) From(ctx context.Context, source string) (version string, failur
 
 // FromFile installs a bundle that this process can read, and leaves it in place.
 func (u Update) FromFile(ctx context.Context, path string) (version string, failure *protocol.Error) {
-	if failure := u.Possible(); failure != nil {
+	if failure := u.possible(); failure != nil {
 		return "", failure
 	}
 	bundle, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a FIFO would hang
@@ -72,10 +73,10 @@ func (u Update) FromFile(ctx context.Context, path string) (version string, fail
 	return u.installer().Send(ctx, handover.Request{CommandID: u.CommandID}, bundle, byTenths(u.Report))
 }
 
-// FromURL downloads a bundle and installs it. After a transient failure the part
-// that has come is kept for the next call with the same URL.
+// FromURL downloads a bundle and installs it. After a failure that may pass, the
+// part that has come is kept for the next call with the same URL.
 func (u Update) FromURL(ctx context.Context, address string) (version string, failure *protocol.Error) {
-	if failure := u.Possible(); failure != nil {
+	if failure := u.possible(); failure != nil {
 		return "", failure
 	}
 	part, failure := openPart(u.DataDir, address)
@@ -89,6 +90,9 @@ func (u Update) FromURL(ctx context.Context, address string) (version string, fa
 		return refusal
 	}}
 	install := func() {
+		if _, failure = u.installer().Send(ctx, handover.Request{CheckOnly: true, NoBundle: true}, part.File, report); failure != nil {
+			return
+		}
 		if failure = d.complete(ctx); failure == nil {
 			version, failure = u.installer().Send(ctx, handover.Request{CommandID: u.CommandID}, part.File, report)
 		}
@@ -97,7 +101,7 @@ func (u Update) FromURL(ctx context.Context, address string) (version string, fa
 	if failure != nil && failure.Code == protocol.CodeBadBundle && d.spliced && part.empty() == nil {
 		install() // the server's file may have changed between two pieces
 	}
-	if failure == nil || failure.Class != protocol.Transient || part.size == 0 {
+	if !mayPass(failure) || part.size == 0 {
 		part.remove()
 	}
 	return version, failure

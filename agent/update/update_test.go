@@ -80,6 +80,9 @@ func newStage(t *testing.T, refusal *protocol.Error, handlers ...http.HandlerFun
 			request, file, _ := handover.Receive(conn)
 			content, _ := io.ReadAll(io.NewSectionReader(file, 0, handover.MaxBytes))
 			reply := handover.Reply{Version: "v2", Error: refusal}
+			if request.NoBundle && refusal != nil && refusal.Code != protocol.CodeNoUpdateKey {
+				reply.Error = nil
+			}
 			if !request.CheckOnly && !bytes.Equal(content, genuine) {
 				reply.Error = protocol.Errorf(protocol.Terminal, protocol.CodeBadBundle, "damaged")
 			}
@@ -121,7 +124,7 @@ func ignoresRange(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(genui
 
 func hangsUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 
-func (s *stage) ends(code protocol.Code, filesLeft int) {
+func (s *stage) ends(code protocol.Code, filesLeft int) *protocol.Error {
 	s.Helper()
 	version, failure := s.From(s.Context(), s.url)
 	if code == "" && (failure != nil || version != "v2") || code != "" && (failure == nil || failure.Code != code || strings.Contains(failure.Message, "secret")) {
@@ -130,6 +133,7 @@ func (s *stage) ends(code protocol.Code, filesLeft int) {
 	if left, _ := filepath.Glob(s.DataDir + "/download-*"); len(left) != filesLeft {
 		s.Errorf("left %q", left)
 	}
+	return failure
 }
 
 func (s *stage) asked(ranges ...string) {
@@ -180,18 +184,37 @@ func TestALaterUpdateResumesOneThatGaveUpAndClearsOthersAway(t *testing.T) {
 	s.asked(append([]string{""}, slices.Repeat([]string{"bytes=1000-"}, laterTries)...)...)
 }
 
+func TestAStatusDecidesTheClassTheTriesAndWhetherThePartIsKept(t *testing.T) {
+	for status, want := range map[int]struct {
+		class            protocol.Class
+		tries, filesLeft int
+	}{
+		403: {protocol.Auth, 2, 0},
+		404: {protocol.Terminal, 2, 0},
+		429: {protocol.Throttled, laterTries, 1},
+		503: {protocol.Transient, laterTries, 1},
+	} {
+		s := newStage(t, nil, breaksAt(1000, genuine), answers(status))
+		if failure := s.ends(protocol.CodeDownloadFailed, want.filesLeft); failure == nil || failure.Class != want.class {
+			t.Errorf("%d gives %+v, want %s", status, failure, want.class)
+		}
+		s.asked(append([]string{""}, slices.Repeat([]string{"bytes=1000-"}, want.tries-1)...)...)
+	}
+}
+
 func TestABundleThatWouldBeRefusedIsNotDownloaded(t *testing.T) {
-	s := newStage(t, protocol.Errorf(protocol.Terminal, protocol.CodeNoUpdateKey, "no key"), serves(genuine))
+	s := newStage(t, protocol.Errorf(protocol.Terminal, protocol.CodeUntrustedBundle, "a stranger's"), serves(genuine))
 	var last Progress
 	s.Report = func(p Progress) { last = p }
-	s.ends(protocol.CodeNoUpdateKey, 0)
+	s.ends(protocol.CodeUntrustedBundle, 0)
 	if want := "downloading: 33% of 3 MB"; last.String() != want {
 		t.Errorf("it came to %q, want %q", last, want)
 	}
 }
 
-func TestNothingIsAskedForOnTrialOrWithoutAnInstaller(t *testing.T) {
-	s := newStage(t, nil, serves(genuine))
+func TestNothingIsAskedForWithoutAKeyOnTrialOrWithoutAnInstaller(t *testing.T) {
+	s := newStage(t, protocol.Errorf(protocol.Terminal, protocol.CodeNoUpdateKey, "no key"), serves(genuine))
+	s.ends(protocol.CodeNoUpdateKey, 0)
 	must(t, os.WriteFile(s.Installer.TrialMarker(), nil, 0o600))
 	s.ends(protocol.CodeUpdateBusy, 0)
 	must(t, os.Remove(s.Installer.Socket()))

@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	"aead.dev/minisign"
 	"golang.org/x/sys/unix"
 
 	"github.com/cellpost/cellpost/agent/protocol"
@@ -18,8 +19,8 @@ import (
 // reporter fails when nobody listens any more, which abandons the installation.
 type reporter func(handover.Progress) error
 
-// admit opens a bundle, unless this card must not take it.
-func (i *Installer) admit(file *os.File) (*bundle.Reader, error) {
+// ready returns the trusted keys, or why no bundle at all can be taken now.
+func (i *Installer) ready() ([]minisign.PublicKey, error) {
 	state, err := slots.Read(i.Card)
 	if err != nil {
 		return nil, err
@@ -31,6 +32,11 @@ func (i *Installer) admit(file *os.File) (*bundle.Reader, error) {
 	if len(keys) == 0 {
 		return nil, protocol.Errorf(protocol.Terminal, protocol.CodeNoUpdateKey, "this gateway trusts no key; put update.pub on the card's FAT partition and restart")
 	}
+	return keys, nil
+}
+
+// admit opens a bundle, unless this card must not take it.
+func (i *Installer) admit(file *os.File, keys []minisign.PublicKey) (*bundle.Reader, error) {
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
 		return nil, protocol.Errorf(protocol.Terminal, protocol.CodeBadBundle, "a bundle must be a plain file")
 	}

@@ -3,15 +3,19 @@ package installer
 import (
 	"bytes"
 	"errors"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
 	"aead.dev/minisign"
 
 	"github.com/cellpost/cellpost/agent/protocol"
+	"github.com/cellpost/cellpost/agent/update"
 	"github.com/cellpost/cellpost/image/slots"
 )
 
@@ -109,6 +113,27 @@ func TestARefusedBundleLeavesTheCardAlone(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestADownloadBeginsOnlyIfThereIsAKey(t *testing.T) {
+	m, good := newMachine(t), bundleOf(t, release(2), private)
+	var requests atomic.Int32
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		requests.Add(1)
+		_, _ = w.Write(good[:100])
+	}))
+	defer server.Close()
+	download := func(want protocol.Code) {
+		t.Helper()
+		defer m.listen()()
+		_, failure := update.Update{Installer: m.RunDir, DataDir: t.TempDir()}.FromURL(t.Context(), server.URL)
+		if failure == nil || failure.Code != want || requests.Load() != 1 {
+			t.Errorf("got %v after %d requests in all, want %s after 1", failure, requests.Load(), want)
+		}
+	}
+	download(protocol.CodeBadBundle)
+	must(t, os.RemoveAll(m.KeyDir))
+	download(protocol.CodeNoUpdateKey)
 }
 
 func TestABundleThatChangesAfterItsCheckGetsNoByteOnTheCard(t *testing.T) {

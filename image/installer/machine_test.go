@@ -161,24 +161,32 @@ func (m *machine) boot() string {
 	return running.Version
 }
 
-// offer goes through the agent's side and the socket.
-func (m *machine) offer(file []byte, commandID string) *protocol.Error {
-	path := filepath.Join(string(m.RunDir), "bundle")
-	must(m.T, errors.Join(os.WriteFile(path, file, 0o600), os.Remove(m.RunDir.Socket())))
+// listen serves the socket. Its stop waits for the request that is being served.
+func (m *machine) listen() (stop func()) {
+	must(m.T, os.Remove(m.RunDir.Socket()))
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: m.RunDir.Socket()})
 	must(m.T, err)
 	listener.SetUnlinkOnClose(false)
-	served := make(chan error, 1)
+	served := make(chan error)
 	go func() {
-		conn, err := listener.AcceptUnix()
-		if err == nil {
-			served <- m.Serve(m.Context(), conn)
+		var failures error
+		for conn, err := listener.AcceptUnix(); err == nil; conn, err = listener.AcceptUnix() {
+			failures = errors.Join(failures, m.Serve(m.Context(), conn))
 		}
-		close(served)
+		served <- failures
 	}()
+	return func() {
+		listener.Close()
+		must(m.T, <-served)
+	}
+}
+
+// offer goes through the agent's side and the socket.
+func (m *machine) offer(file []byte, commandID string) *protocol.Error {
+	path := filepath.Join(string(m.RunDir), "bundle")
+	must(m.T, os.WriteFile(path, file, 0o600))
+	defer m.listen()()
 	_, failure := update.Update{Installer: m.RunDir, CommandID: commandID}.FromFile(m.Context(), path)
-	listener.Close()
-	must(m.T, <-served)
 	return failure
 }
 

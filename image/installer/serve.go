@@ -59,7 +59,11 @@ func (i *Installer) perform(ctx context.Context, request handover.Request, file 
 		return record{}, err
 	}
 	defer lock.Close()
-	b, err := i.admit(file)
+	keys, err := i.ready()
+	if err != nil || request.CheckOnly && request.NoBundle {
+		return record{}, err
+	}
+	b, err := i.admit(file, keys)
 	if err != nil || request.CheckOnly {
 		return record{}, err
 	}

@@ -100,6 +100,25 @@ func (m *machine) rollsBack(verdict string) {
 	}
 }
 
+func TestAReleaseThatALongOutageRolledBackIsKeptAfterAShortOne(t *testing.T) {
+	onMachine(t, func(m *machine) {
+		well, offline := always(healthy), with(protocol.LinkBackoff, protocol.ModemReady)
+		file := bundleOf(m.T, release(2), private)
+		tries := func(outage time.Duration) {
+			if m.status = well; m.offer(file, "up") != nil {
+				m.Fatal("the bundle is refused")
+			}
+			m.status = until(outage, offline, well)
+			m.boots("v2", protocol.UpdateOnTrial)
+		}
+		tries(longestTrial - steady + poll)
+		m.rollsBack("the broker is not reached")
+		tries(longestTrial - steady)
+		must(m.T, m.Trial(m.Context()))
+		m.boots("v2", protocol.UpdateKept)
+	})
+}
+
 func TestAReleaseThatCouldNeverBeReplacedIsNotKept(t *testing.T) {
 	onMachine(t, func(m *machine) {
 		m.installs(2)

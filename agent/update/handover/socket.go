@@ -23,6 +23,8 @@ type Request struct {
 	CommandID string `json:"commandId,omitempty"`
 	// CheckOnly asks about the bundle's first HeadBytes, and installs nothing.
 	CheckOnly bool `json:"checkOnly,omitempty"`
+	// NoBundle, with CheckOnly, asks whether any bundle could be taken. The file is not read.
+	NoBundle bool `json:"noBundle,omitempty"`
 }
 
 // Stage is a part of an update that takes time.
@@ -70,7 +72,7 @@ func (d Dir) exchange(ctx context.Context, request Request, bundle *os.File, rep
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	text, _ := json.Marshal(request) // a string and a bool always marshal
+	text, _ := json.Marshal(request) // a string and bools always marshal
 	if _, _, err := conn.WriteMsgUnix(text, unix.UnixRights(int(bundle.Fd())), nil); err != nil {
 		return Reply{}, err
 	}
