@@ -85,9 +85,17 @@ func (p *publisher) sign(t *testing.T, key, version, slot, name string) []byte {
 	return content
 }
 
-func (p *publisher) put(t *testing.T, name string, content []byte) string {
-	path := filepath.Join(p.dir, name)
-	must(t, os.WriteFile(path, content, 0o600))
+func (p *publisher) put(t *testing.T, name string, content []byte) {
+	must(t, os.WriteFile(filepath.Join(p.dir, name), content, 0o600))
+}
+
+// hollowSlot can be signed, and is quick to download.
+func hollowSlot(t *testing.T) string {
+	dir, path := t.TempDir(), filepath.Join(t.TempDir(), "slot.img")
+	for _, name := range []string{"Image.gz", "initrd", "root.sqfs"} {
+		must(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+	}
+	host(t, "mke2fs", "-q", "-t", "ext4", "-b", "4096", "-O", "^has_journal", "-d", dir, path, "3M")
 	return path
 }
 
@@ -136,11 +144,11 @@ func (b *bench) runs(slot, version string, queued int) {
 func TestUpdates(t *testing.T) {
 	b := newBench(t)
 	p := newPublisher(b)
-	small := p.put(t, "small.img", bytes.Repeat([]byte("not a release"), mib/4))
+	small := hollowSlot(t)
 	signed := p.sign(t, "ours", "v9", small, "small")
 	p.sign(t, "theirs", "v9", small, "foreign")
 	p.put(t, "unsigned", bytes.Replace(signed, []byte("manifest.json.minisig"), []byte("manifest.json.comment"), 1))
-	signed[bytes.LastIndex(signed, []byte("a release"))]++
+	signed[bytes.LastIndex(signed, []byte{0x28, 0xb5, 0x2f, 0xfd})]++ // the start of the last zstd frame
 	p.put(t, "tampered", signed)
 	good := p.sign(t, "ours", "v2", buildSlot(t, "v2", nil), "good")
 	failing := p.sign(t, "ours", "v3", buildSlot(t, "v3", map[string]string{"usr/bin/cellpost": "#!/bin/sh\nexit 1\n"}), "failing")

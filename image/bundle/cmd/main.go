@@ -22,7 +22,18 @@ import (
 const passwordVariable = "CELLPOST_KEY_PASSWORD"
 
 type keyFlag struct {
-	Key string `type:"path" default:"~/.config/cellpost/update.key" help:"The secret key, in minisign's format."`
+	Key string `default:"~/.config/cellpost/update.key" help:"The secret key, in minisign's format."`
+}
+
+// AfterApply takes ~ for $HOME, as a shell does. kong's paths take it from the user database.
+func (f *keyFlag) AfterApply() error {
+	rest, atHome := strings.CutPrefix(f.Key, "~/")
+	if !atHome {
+		return nil
+	}
+	home, err := os.UserHomeDir()
+	f.Key = filepath.Join(home, rest)
+	return err
 }
 
 type keyVerb struct{ keyFlag }
@@ -34,12 +45,13 @@ type signVerb struct {
 	Bundle  string `arg:"" type:"path" help:"The file to write."`
 }
 
+type verbs struct {
+	Key  keyVerb  `cmd:"" help:"Make a key pair."`
+	Sign signVerb `cmd:"" help:"Make a signed bundle."`
+}
+
 func main() {
-	var verbs struct {
-		Key  keyVerb  `cmd:"" help:"Make a key pair."`
-		Sign signVerb `cmd:"" help:"Make a signed bundle."`
-	}
-	verb := kong.Parse(&verbs, kong.Name("bundle"))
+	verb := kong.Parse(&verbs{}, kong.Name("bundle"))
 	verb.FatalIfErrorf(verb.Run())
 }
 
@@ -78,15 +90,18 @@ func (v *keyVerb) Run() error {
 }
 
 func (v *signVerb) Run() error {
-	key, err := v.secretKey()
-	if err != nil {
-		return err
-	}
 	image, err := os.Open(v.Image)
 	if err != nil {
 		return err
 	}
 	defer image.Close()
+	if err := checkSlot(image); err != nil {
+		return fmt.Errorf("%s is no slot image, such as the dist/slot.img of `task image:slot`: %w", v.Image, err)
+	}
+	key, err := v.secretKey()
+	if err != nil {
+		return err
+	}
 	file, err := renameio.NewPendingFile(v.Bundle, renameio.WithPermissions(0o644))
 	if err != nil {
 		return err
