@@ -30,6 +30,8 @@ type Device struct {
 	Runtime  string // a folder in memory, which the units read
 	// NoData is a file that exists if the data partition could not be mounted.
 	NoData string
+	// Unblanked is a file that exists while the FAT partition's free blocks may hold secrets.
+	Unblanked string
 	// AsAgent runs work with the rights of the agent's user.
 	AsAgent func(work func() error) error
 	// Restart restarts a unit, whose conditions then decide whether it runs.
@@ -46,7 +48,7 @@ func ThisDevice() (Device, error) {
 	gid, gidErr := strconv.Atoi(agent.Gid)
 	return Device{
 		Settings: config.DefaultPath, DataDir: "/var/lib/cellpost", Keys: "/data/keys", Runtime: "/run/cellpost-system",
-		NoData:  "/data/in-memory",
+		NoData: "/data/in-memory", Unblanked: "/data/fat-unblanked",
 		AsAgent: asUser(uid, gid), Restart: restart,
 	}, errors.Join(uidErr, gidErr)
 }

@@ -8,10 +8,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const (
-	bootDevice = "/dev/cellpost/boot"
-	bootFlags  = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC | unix.MS_NOATIME
-)
+// BootDevice is the card's FAT partition.
+const BootDevice = "/dev/cellpost/boot"
+
+const bootFlags = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC | unix.MS_NOATIME
 
 // Partition is the mounted FAT partition.
 type Partition struct {
@@ -29,8 +29,8 @@ func WithBootPartition(use func(Partition) error) error {
 		return err
 	}
 	defer os.Remove(dir)
-	if err := unix.Mount(bootDevice, dir, "vfat", bootFlags|unix.MS_RDONLY, "umask=022"); err != nil {
-		return fmt.Errorf("mount %s: %w", bootDevice, err)
+	if err := unix.Mount(BootDevice, dir, "vfat", bootFlags|unix.MS_RDONLY, "umask=022"); err != nil {
+		return fmt.Errorf("mount %s: %w", BootDevice, err)
 	}
 	err = use(Partition{Dir: dir, MakeWritable: func() error { return unix.Mount("", dir, "", bootFlags|unix.MS_REMOUNT, "") }})
 	return errors.Join(err, unix.Unmount(dir, 0))

@@ -44,14 +44,15 @@ func (d Device) Provision(boot Partition) error {
 		return seedErr
 	}
 	log.Printf("removing from the FAT partition: %s", strings.Join(taken, ", "))
-	unix.Sync() // the copies must outlast a power cut before the originals go
+	markErr := os.WriteFile(d.Unblanked, nil, 0o600)
+	unix.Sync() // the copies and that mark must outlast a power cut before the originals go
 	err := boot.MakeWritable()
 	for _, name := range taken {
 		if path := filepath.Join(boot.Dir, name); err == nil && exists(path) {
 			err = shred(path)
 		}
 	}
-	return err
+	return errors.Join(seedErr, markErr, err)
 }
 
 func (d Device) seed() error {

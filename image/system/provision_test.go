@@ -44,8 +44,9 @@ func newStand(t *testing.T) *stand {
 	s := &stand{t: t, fat: t.TempDir()}
 	s.Device = Device{
 		Settings: dir + "/settings/cellpost.toml", DataDir: "/var/lib/cellpost", Keys: dir + "/keys", Runtime: dir + "/run", NoData: dir + "/in-memory",
-		AsAgent: func(work func() error) error { return work() },
-		Restart: func(unit string) error { s.restarted = append(s.restarted, unit); return nil },
+		Unblanked: t.TempDir() + "/unblanked",
+		AsAgent:   func(work func() error) error { return work() },
+		Restart:   func(unit string) error { s.restarted = append(s.restarted, unit); return nil },
 	}
 	return s
 }

@@ -12,7 +12,10 @@ import (
 type provisionVerb struct{}
 
 func (provisionVerb) Run(device system.Device) error {
-	return system.WithBootPartition(device.Provision)
+	if err := system.WithBootPartition(device.Provision); err != nil {
+		return err
+	}
+	return device.BlankFreeSpace(system.BootDevice)
 }
 
 type applyVerb struct{}
