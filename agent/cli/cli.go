@@ -9,10 +9,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"strings"
 	"sync"
 	"syscall"
-	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 
@@ -75,10 +73,7 @@ func Main(args []string) int {
 	parser := kong.Must(&line, kong.Name("cellpost"), kong.Description("An SMS gateway between a SIM7600 modem and MQTT."),
 		kong.Vars{"config": config.DefaultPath, "version": version.String()}, kong.HelpOptions{Compact: true})
 	chosen, err := laptop.Parse(parser, args)
-	line.Send.noteScriptForm(args)
-	if !utf8.ValidString(strings.Join(args, " ")) { // kong has put U+FFFD in its place
-		err = errors.New("the command line is not UTF-8, and a text would be altered; check the terminal's encoding")
-	} else if err != nil {
+	if err != nil {
 		err = fmt.Errorf("%w; see cellpost --help", err)
 	} else if err = line.run(chosen); err == nil {
 		return 0

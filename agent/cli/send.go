@@ -6,10 +6,8 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/cellpost/cellpost/agent/command"
 	"github.com/cellpost/cellpost/agent/control"
@@ -18,44 +16,18 @@ import (
 	"github.com/cellpost/cellpost/agent/render"
 )
 
-// selftestWait is also its message's life, so that a failed test sends nothing later.
-const selftestWait = 3 * time.Minute
-
-type sendVerb struct {
-	To      string        `arg:"" help:"The number, without spaces, such as +15550100123."`
-	Text    []string      `arg:"" help:"The message, in quotes. In a script, put the flags first, and -- before the number."`
-	Wait    bool          `help:"Follow the message to its final state."`
-	Timeout time.Duration `default:"5m" placeholder:"5m" help:"How long --wait waits. With --broker it bounds all, connecting included."`
-	ID      string        `placeholder:"ID" help:"The command's id. The same id again sends nothing."`
-	Exact   bool          `help:"The number is the first word alone, though digits follow it."`
-}
-
-// checkNumber refuses a line in which the number may go on past its first word.
-func (v *sendVerb) checkNumber() error {
-	for _, word := range v.Text {
-		if v.Exact || strings.ContainsFunc(word, unicode.IsLetter) {
-			break
-		}
-		if strings.ContainsAny(word, "0123456789") {
-			return errors.New("nothing was sent, since it is not clear where the number ends. Type it without spaces; if the text does begin with digits, add --exact at the end")
-		}
-	}
-	return nil
-}
-
-func (v *sendVerb) sms() protocol.SendSMS {
-	return protocol.SendSMS{To: v.To, Body: strings.Join(v.Text, " ")}
-}
+type sendVerb struct{ laptop.Message }
 
 func (v *sendVerb) Run(ctx context.Context, s *session) error {
-	if err := v.checkNumber(); err != nil {
+	sms, err := v.SMS()
+	if err != nil {
 		return err
 	}
 	wait := time.Duration(0)
 	if v.Wait {
 		wait = max(v.Timeout, time.Millisecond)
 	}
-	return s.send(ctx, v.ID, v.sms(), wait)
+	return s.send(ctx, v.ID, sms, wait)
 }
 
 // anySendVerb is not for the console, where its flags would hand any file to a broker.
@@ -64,42 +36,11 @@ type anySendVerb struct {
 	laptop.Remote
 }
 
-// noteScriptForm lets any text through in `-- NUMBER TEXT`, which leaves no doubt where the number ends.
-func (v *anySendVerb) noteScriptForm(args []string) {
-	v.Exact = v.Exact || len(v.Text) == 1 && slices.Equal(args[max(0, len(args)-3):], []string{"--", v.To, v.Text[0]})
-}
-
 func (v *anySendVerb) Run(s *session) error {
 	if !v.Chosen() {
 		return v.sendVerb.Run(s.context(), s)
 	}
-	if err := v.checkNumber(); err != nil {
-		return err
-	}
-	return v.Send(laptop.Request{ID: v.ID, SMS: v.sms(), Wait: v.Wait, Timeout: v.Timeout, JSON: s.json})
-}
-
-type selftestVerb struct {
-	Number []string `arg:"" help:"A phone that you can look at, such as +15550100123."`
-}
-
-func (v *selftestVerb) Run(ctx context.Context, s *session) error {
-	return s.selftest(ctx, strings.Join(v.Number, ""))
-}
-
-func (s *session) selftest(ctx context.Context, number string) error {
-	status, _, err := s.status(ctx)
-	if err != nil {
-		return err
-	}
-	err = s.send(ctx, "", protocol.SendSMS{
-		To: number, Body: "Test message from the SMS gateway " + status.DeviceID,
-		Priority: protocol.PriorityHigh, TTLSec: int64(selftestWait.Seconds()),
-	}, selftestWait)
-	if err == nil {
-		s.say("The test passed: the network reports the message delivered.")
-	}
-	return err
+	return v.Send(v.Message, laptop.JSON(s.json))
 }
 
 // newCommand's id is short, since a technician may have to type it.

@@ -10,7 +10,7 @@ import (
 )
 
 type verbs struct {
-	Send       Send             `cmd:"" help:"Send an SMS through a gateway."`
+	Send       sendVerb         `cmd:"" help:"Send an SMS through a gateway."`
 	Watch      Watch            `cmd:"" help:"Print the gateways' events as they come."`
 	Fleet      Fleet            `cmd:"" help:"List the gateways at a broker, with number, state, signal, queue and problems."`
 	Completion Completion       `cmd:"" help:"Print a script that makes a shell complete these verbs."`

@@ -23,62 +23,45 @@ type Remote struct {
 // Chosen reports whether the user has asked for a gateway behind a broker.
 func (r Remote) Chosen() bool { return len(r.Broker) > 0 || r.Device != "" }
 
-// Request is a message, and how to see it off.
-type Request struct {
-	// ID is the command's, and random if empty.
-	ID  string
-	SMS protocol.SendSMS
-	// Wait follows the message to a final state, and not only into the queue.
-	Wait bool
-	// Timeout bounds the whole. If zero, only an unreachable gateway ends a Wait.
-	Timeout time.Duration
-	// JSON prints the last status alone, in place of a line for each.
-	JSON bool
-}
-
-// Send is the verb on a machine that is no gateway.
-type Send struct {
+// sendVerb is send on a machine that is no gateway.
+type sendVerb struct {
 	Remote
-	To      string        `arg:"" help:"The number."`
-	Text    []string      `arg:"" help:"The message, in quotes. In a script, put the flags first, and -- before the number."`
-	Wait    bool          `help:"Follow it to a final state."`
-	ID      string        `name:"id" help:"The command's id. The same id again sends nothing."`
-	Timeout time.Duration `default:"5m" help:"Give up after this long, connecting included. A queued message stays queued."`
+	Message
 }
 
-// Run implements the verb.
-func (v *Send) Run(asJSON JSON) error {
-	sms := protocol.SendSMS{To: v.To, Body: strings.Join(v.Text, " ")}
-	return v.Send(Request{ID: v.ID, SMS: sms, Wait: v.Wait, Timeout: v.Timeout, JSON: bool(asJSON)})
-}
+func (v *sendVerb) Run(asJSON JSON) error { return v.Send(v.Message, asJSON) }
 
 // Send returns nil once the gateway has queued the message or, with Wait, once
-// it has ended well. An error says whether it may still be sent.
-func (r Remote) Send(request Request) error {
+// it has ended well. An error says whether it may still be sent. The Timeout
+// bounds the whole, unless it is zero. As JSON, only the last status is printed.
+func (r Remote) Send(m Message, asJSON JSON) error {
 	if r.Device == "" {
 		return errors.New("give --device ID; `cellpost fleet` lists them")
 	}
-	// kong has put U+FFFD in place of any byte that was not UTF-8.
-	if strings.ContainsRune(request.SMS.Body, utf8.RuneError) {
-		return errors.New("the text is not UTF-8, or holds the replacement character U+FFFD; check the terminal's encoding")
-	}
-	payload, err := protocol.Marshal(request.SMS)
+	sms, err := m.SMS()
 	if err != nil {
 		return err
 	}
-	id := cmp.Or(request.ID, "send-"+strings.ToLower(rand.Text()[:16]))
-	if len(id) > protocol.MaxCommandIDBytes || !utf8.ValidString(id) {
+	if strings.ContainsRune(sms.Body, utf8.RuneError) { // which a shell may have made of a text in another encoding
+		return errors.New("the text is not UTF-8, or holds the replacement character U+FFFD; check the terminal's encoding")
+	}
+	payload, err := protocol.Marshal(sms)
+	if err != nil {
+		return err
+	}
+	id := cmp.Or(m.ID, "send-"+strings.ToLower(rand.Text()[:16]))
+	if len(id) > protocol.MaxCommandIDBytes {
 		return fmt.Errorf("the id must be 1 to %d bytes of UTF-8", protocol.MaxCommandIDBytes)
 	}
 	began := time.Now()
-	s, err := r.connect(r.Device, request.Timeout)
+	s, err := r.connect(r.Device, m.Timeout)
 	if err != nil {
 		return fmt.Errorf("%w; nothing was sent", err)
 	}
 
-	e := &errand{device: r.Device, command: protocol.Command{ID: id, Type: protocol.CommandSendSMS, Payload: payload}, wait: request.Wait}
-	err = e.run(s, began, request.Timeout, func(status protocol.SMSStatus) {
-		if !request.JSON {
+	e := &errand{device: r.Device, command: protocol.Command{ID: id, Type: protocol.CommandSendSMS, Payload: payload}, wait: m.Wait}
+	err = e.run(s, began, m.Timeout, func(status protocol.SMSStatus) {
+		if !asJSON {
 			_ = s.write(func() error { // the exit code tells of the message, not of this line
 				_, err := fmt.Printf("%s: %s\n", redact.Printable(id), render.Status(status))
 				return err
@@ -86,7 +69,7 @@ func (r Remote) Send(request Request) error {
 		}
 	})
 	s.close()
-	if request.JSON && e.status != nil && e.settled() {
+	if bool(asJSON) && e.status != nil && e.settled() {
 		err = cmp.Or(printJSON(e.status, "  "), err)
 	}
 	if err != nil {

@@ -42,6 +42,34 @@ func TestTextStaysText(t *testing.T) {
 	s.wantSent(sent...)
 }
 
+func TestNoPartOfANumberBecomesTheText(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, broker.Options{}, "outbox.max_per_minute = 0")
+	var sent []string
+	for _, role := range []string{"=other", "=linux"} {
+		send := func(args ...string) *process { return s.send(args...).with(roleVariable + role) }
+		for _, line := range []string{"+1555 0100123 hello", "+1 (555) 010-0123 hello", "+1555 - 0100123 hello", "-- +1555 0100123 hello", phone + " 4711"} {
+			send(strings.Fields(line)...).want(1, "nothing was sent", "where the number ends")
+		}
+		send(phone, "4711", "is it", "--exact", "--wait").want(0, "DELIVERED to "+phone)
+		send("--wait", "--", phone, "4711").want(0, "DELIVERED to "+phone)
+		send("--wait", "--exact", "--", phone, "4712").want(0, "DELIVERED to "+phone)
+		send("+1 555 0100123", "4711 is it", "--wait").want(0, "DELIVERED")
+		sent = append(sent, "4711 is it", "4711", "4712", "4711 is it")
+	}
+	s.wantSent(sent...)
+}
+
+// Else two ids that differ only in such bytes would be one.
+func TestAnIDThatIsNotUTF8IsRefused(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, broker.Options{})
+	for _, role := range []string{"=other", "=linux"} {
+		s.send(phone, "hello", "--id", "caf\xe9").with(roleVariable+role).want(1, "not UTF-8")
+	}
+	s.wantSent()
+}
+
 func TestTimeoutsCoverEveryWait(t *testing.T) {
 	t.Parallel()
 	mute, err := net.Listen("tcp", "127.0.0.1:0")

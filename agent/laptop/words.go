@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 )
@@ -16,7 +17,11 @@ const (
 
 // Parse is parser.Parse, but keeps the text of a send from being read as a
 // flag. The word after the number is text, or is refused if that is in doubt.
+// So is a line that is not UTF-8, which kong would alter.
 func Parse(parser *kong.Kong, args []string) (*kong.Context, error) {
+	if !utf8.ValidString(strings.Join(args, " ")) {
+		return nil, errors.New("the command line is not UTF-8, and a text would be altered; check the terminal's encoding")
+	}
 	root := parser.Model.Node
 	at := slices.IndexFunc(root.Children, func(verb *kong.Node) bool { return verb.Name == "send" })
 	line := sendLine{known: slices.Concat(root.Children[at].AllFlags(false)...)}
@@ -32,6 +37,9 @@ func Parse(parser *kong.Kong, args []string) (*kong.Context, error) {
 	}
 	if text := line.words[2:]; len(text) > 0 && strings.TrimSpace(strings.Join(text, "")) == "" {
 		return nil, errors.New("the text is empty, so nothing was sent")
+	}
+	if len(line.words) == 3 && slices.Equal(args[len(args)-3:], []string{endOfFlags, line.words[1], line.words[2]}) {
+		line.flags = append(line.flags, "--exact") // the safe form leaves no doubt where the number ends
 	}
 	return parser.Parse(slices.Concat(line.words[:1], line.flags, []string{endOfFlags}, line.words[1:]))
 }
