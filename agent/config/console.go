@@ -49,13 +49,22 @@ func CheckPassword(password string) error {
 	return nil
 }
 
-// SetPassword stores the hash of the technician's password, and removes one in the clear.
-func SetPassword(password string) Change {
+// HashPassword returns a value for console.password_hash, unless CheckPassword refuses.
+func HashPassword(password string) (string, error) {
 	if err := CheckPassword(password); err != nil {
-		return Change{path: splitKey(clearPasswordKey), err: err}
+		return "", err
 	}
 	hash, err := bcrypt.GenerateFromPassword([]byte(password), hashCost)
-	return Change{path: splitKey(passwordHashKey), value: string(hash), err: err}
+	return string(hash), err
+}
+
+// SetPassword stores the hash of the technician's password, and removes one in the clear.
+func SetPassword(password string) Change {
+	hash, err := HashPassword(password)
+	if err != nil {
+		return Change{path: splitKey(clearPasswordKey), err: err}
+	}
+	return Change{path: splitKey(passwordHashKey), value: hash}
 }
 
 // Provision reads and checks a file that someone has brought, with the

@@ -289,8 +289,10 @@ func TestBrokenSettingsKeepTheGateShut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		settings := settingsFile(t, sound())
 		sit(t, settings, nil).leave()
-		write(t, settings, "")
-		sit(t, settings, nil).want("change\r", "Password: ", "")
+		for _, emptied := range []string{"", "\uFEFF", "\uFEFF\r\n", "\xff\xfe"} { // as editors save it
+			write(t, settings, emptied)
+			sit(t, settings, nil).want("change\r", "Password: ", "")
+		}
 		_ = os.Remove(settings)
 		sit(t, settings, nil).want("change\r", "Password: ", "")
 	})

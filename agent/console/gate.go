@@ -83,7 +83,10 @@ func (g *Gate) read() (found config.Console, text string, sound bool, unreadable
 	if errors.Is(unreadable, fs.ErrNotExist) {
 		unreadable = nil
 	}
-	return settings.Console, string(content), err == nil && strings.TrimSpace(string(content)) != "", unreadable
+	if config.Empty(g.Settings) {
+		return settings.Console, "", false, nil
+	}
+	return settings.Console, string(content), err == nil, unreadable
 }
 
 // Sound reports that the settings can be believed if they name no password.
@@ -103,24 +106,12 @@ func (g *Gate) Remember() {
 		if (config.Console{PasswordHash: g.KeptHash()}).Accepts(found.Password) {
 			return
 		}
-		hash, _ = g.hash(found.Password) // the settings are valid
+		hash, _ = config.HashPassword(found.Password) // the settings are valid
 	}
 	if kept.Hash == nil || *kept.Hash != hash {
 		kept.Hash = &hash
 		_ = g.save(kept) // Admit is slow if this cannot be written
 	}
-}
-
-func (g *Gate) hash(password string) (string, error) {
-	text, err := config.Edited(g.Settings, nil, config.SetPassword(password))
-	if err != nil {
-		return "", err
-	}
-	settings, err := config.Parse(g.Settings, text)
-	if err != nil {
-		return "", err
-	}
-	return settings.Console.PasswordHash, nil
 }
 
 // Admit returns nil for someone who knows the password, or who sets the first.
@@ -192,7 +183,7 @@ func (g *Gate) check(ctx context.Context, t *Terminal, accepts func(string) bool
 		return errWrongPassword
 	}
 	if kept.Failures = 0; !g.Sound() { // a repair may cost the file its hash
-		if hash, err := g.hash(password); err == nil {
+		if hash, err := config.HashPassword(password); err == nil {
 			kept.Hash = &hash
 		}
 	}
@@ -239,7 +230,7 @@ func (g *Gate) Choose(ctx context.Context, t *Terminal) error {
 
 // store makes do with the ledger while the settings are too broken to take an edit.
 func (g *Gate) store(t *Terminal, password string) error {
-	hash, err := g.hash(password)
+	hash, err := config.HashPassword(password)
 	if err != nil {
 		return err
 	}
