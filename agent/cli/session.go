@@ -2,11 +2,9 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/alecthomas/kong"
 
@@ -15,6 +13,7 @@ import (
 	"github.com/cellpost/cellpost/agent/control"
 	"github.com/cellpost/cellpost/agent/laptop"
 	"github.com/cellpost/cellpost/agent/redact"
+	"github.com/cellpost/cellpost/agent/render"
 )
 
 // session is where a verb runs: on the command line, or at the console.
@@ -109,16 +108,13 @@ func printAs[T any](s *session, indent string, value T, forPeople func(T)) error
 		forPeople(value)
 		return nil
 	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetIndent("", indent)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+	text, err := render.JSON(value, indent)
+	if err != nil {
 		return err
 	}
 	if s.terminal != nil {
-		return s.terminal.Verbatim(text.String())
+		return s.terminal.Verbatim(text)
 	}
-	_, err := io.WriteString(s.out, text.String())
+	_, err = io.WriteString(s.out, text)
 	return err
 }

@@ -1,10 +1,10 @@
 package console
 
 import (
-	"fmt"
 	"regexp"
 	"strings"
-	"unicode/utf16"
+
+	"github.com/cellpost/cellpost/agent/redact"
 )
 
 // The screen. The last column stays empty, since terminals differ on when it wraps.
@@ -15,17 +15,7 @@ const (
 
 // ASCII escapes all but printable ASCII and line feeds, as JSON would.
 func ASCII(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if ' ' <= r && r <= '~' || r == '\n' {
-			out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
-		}
-	}
-	return out.String()
+	return redact.AsInJSON(text, func(r rune) bool { return ' ' <= r && r <= '~' })
 }
 
 // Wrap breaks a line between words into rows of ASCII. If the line has a label,

@@ -1,16 +1,12 @@
 package laptop
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"os"
-	"strings"
 	"time"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/cellpost/cellpost/agent/redact"
+	"github.com/cellpost/cellpost/agent/render"
 )
 
 // JSON is the flag --json, which belongs to the whole command line. Bind it
@@ -44,26 +40,11 @@ func (s *session) remark(format string, args ...any) {
 	})
 }
 
-// printJSON makes one write, of one line if indent is empty. It also escapes
-// the controls that JSON allows in a string and a terminal would obey.
+// printJSON makes one write.
 func printJSON[T any](value T, indent string) error {
-	var text bytes.Buffer
-	encoder := json.NewEncoder(&text)
-	encoder.SetIndent("", indent)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
-		return err
+	text, err := render.JSON(value, indent)
+	if err == nil {
+		_, err = os.Stdout.WriteString(text)
 	}
-	var safe strings.Builder
-	for _, r := range text.String() {
-		if r == '\n' || unicode.IsGraphic(r) {
-			safe.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&safe, `\u%04x`, unit)
-		}
-	}
-	_, err := os.Stdout.WriteString(safe.String())
 	return err
 }

@@ -70,6 +70,16 @@ func TestAnIDThatIsNotUTF8IsRefused(t *testing.T) {
 	s.wantSent()
 }
 
+func TestJSONHoldsNoControlThatATerminalWouldObey(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, broker.Options{})
+	s.modem.Receive(phone, "\u009b2J\u202e\x7fé")
+	s.untilUnacked(1)
+	const escaped = `"body":"\u009b2J\u202e\u007fé"`
+	cellpost(t, "events", "--json", "--config", s.agent.ConfigPath()).with(roleVariable+"=linux").want(0, escaped)
+	s.verb("watch", "--ack", "--json").until(escaped).interrupt().want(0)
+}
+
 func TestTimeoutsCoverEveryWait(t *testing.T) {
 	t.Parallel()
 	mute, err := net.Listen("tcp", "127.0.0.1:0")

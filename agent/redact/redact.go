@@ -2,8 +2,10 @@
 package redact
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf16"
 )
 
 // Number keeps the last three characters of a long number or sender name:
@@ -25,6 +27,21 @@ func Printable(text string) string {
 			out.WriteRune(r)
 		} else {
 			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		}
+	}
+	return out.String()
+}
+
+// AsInJSON writes as \uXXXX each character that is not plain, but for line feeds.
+func AsInJSON(text string, plain func(rune) bool) string {
+	var out strings.Builder
+	for _, r := range text {
+		if r == '\n' || plain(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
 		}
 	}
 	return out.String()

@@ -1,6 +1,6 @@
-// Package render says what a gateway reports in one line for people. Every
-// line is safe for a terminal: whatever a stranger or a network put in it
-// stays text. Lines hold numbers and bodies, so they are not for logs. The
+// Package render says what a gateway reports in one line for people, or as
+// JSON. Both are safe for a terminal: whatever a stranger or a network put in
+// them stays text. They hold numbers and bodies, so they are not for logs. The
 // wording is no API.
 package render
 
