@@ -5,20 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
-	"net/url"
 	"time"
 
+	"github.com/cellpost/cellpost/agent/clock"
+	"github.com/cellpost/cellpost/agent/reach"
 	"github.com/cellpost/cellpost/agent/retry"
 )
 
 // stableAfter is how long a connection must last to reset the backoff. Two
 // clients with one id would otherwise evict each other at full speed.
 const stableAfter = 10 * time.Second
-
-var defaultPorts = map[string]string{
-	"mqtt": "1883", "tcp": "1883", "mqtts": "8883", "ssl": "8883", "ws": "80", "wss": "443",
-}
 
 // errBrokerURL quotes no URL, because it may hold a password.
 var errBrokerURL = errors.New("backend: a broker must be a URL such as mqtts://host:8883, with the scheme mqtt, mqtts, ws or wss")
@@ -39,11 +35,10 @@ func newBrokers(options Options) (*brokers, error) {
 	}
 	b := &brokers{}
 	for _, text := range urls {
-		broker, err := url.Parse(text)
-		if err != nil || defaultPorts[broker.Scheme] == "" || broker.Hostname() == "" {
+		broker, ok := reach.ParseBroker(text)
+		if !ok {
 			return nil, errBrokerURL
 		}
-		broker.Host = net.JoinHostPort(broker.Hostname(), cmp.Or(broker.Port(), defaultPorts[broker.Scheme]))
 		user := broker.User
 		broker.User = nil
 		password, _ := user.Password()
@@ -67,7 +62,7 @@ func (b *brokers) stayConnected(ctx context.Context, serve serveFunc, retrying f
 		}
 		wait := retry.Connection.Jitter(failures)
 		retrying(err, wait)
-		if !sleep(ctx, wait) {
+		if !clock.Sleep(ctx, wait) {
 			return
 		}
 	}

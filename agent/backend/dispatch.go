@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/cellpost/cellpost/agent/clock"
 	"github.com/cellpost/cellpost/agent/retry"
 )
 
@@ -103,19 +104,9 @@ func (c *Client) handle(ctx context.Context, deviceID string, next step) bool {
 		}
 		wait := handlerBackoff.Wait(failures)
 		c.options.Logger.Warn("Handle failed; this gateway's events wait", "device", deviceID, "event", next.event.ID, "retryIn", wait)
-		if !sleep(ctx, wait) {
+		if !clock.Sleep(ctx, wait) {
 			return false
 		}
 	}
 	return true
-}
-
-// sleep returns false if ctx ends first.
-func sleep(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-time.After(wait):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

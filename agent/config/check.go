@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"net"
 	"net/netip"
-	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,6 +18,7 @@ import (
 	"github.com/cellpost/cellpost/agent/link"
 	"github.com/cellpost/cellpost/agent/modem"
 	"github.com/cellpost/cellpost/agent/pdu"
+	"github.com/cellpost/cellpost/agent/reach"
 	"github.com/cellpost/cellpost/board"
 	"github.com/cellpost/cellpost/hal"
 )
@@ -33,8 +32,7 @@ var (
 	// atText is printable ASCII without the quote and backslash of an AT string.
 	atText = regexp.MustCompile(`^[ !#-\[\]-~]*$`)
 
-	baudRates   = []int{9600, 19200, 38400, 57600, 115200, 230400, 460800, 921600, 3000000}
-	brokerPorts = map[string]string{"mqtt": "1883", "tcp": "1883", "mqtts": "8883", "ssl": "8883", "ws": "80", "wss": "443"}
+	baudRates = []int{9600, 19200, 38400, 57600, 115200, 230400, 460800, 921600, 3000000}
 )
 
 // check completes the settings and notes what is wrong with them.
@@ -153,18 +151,16 @@ func (c *checker) checkMQTT() {
 
 func (c *checker) checkBroker() {
 	m := &c.MQTT
-	broker, err := url.Parse(strings.TrimSpace(m.Broker))
-	if err != nil || brokerPorts[broker.Scheme] == "" || broker.Hostname() == "" {
+	broker, ok := reach.ParseBroker(strings.TrimSpace(m.Broker))
+	if !ok {
 		c.require(false, "mqtt.broker", `must be a URL that starts with mqtt://, mqtts://, ws:// or wss://, such as "mqtts://broker.example:8883"`)
 		return
 	}
 	// Such a password would be taken for a port and a path, and so be logged.
 	c.require(!strings.Contains(broker.EscapedPath()+broker.RawQuery+broker.EscapedFragment(), "@"), "mqtt.broker",
 		"holds an @ after the host; put a password that holds /, ? or # in mqtt.password")
-	port := cmp.Or(broker.Port(), brokerPorts[broker.Scheme])
-	number, err := strconv.ParseUint(port, 10, 16)
+	number, err := strconv.ParseUint(broker.Port(), 10, 16)
 	c.require(err == nil && number > 0, "mqtt.broker", "the port must be from 1 to 65535")
-	broker.Host = net.JoinHostPort(broker.Hostname(), port)
 	if broker.User != nil { // taken out, since the URL is logged
 		c.require(m.Username == "" && m.Password == "", "mqtt.broker", "holds a user, and so do username and password; keep one")
 		m.Username = broker.User.Username()

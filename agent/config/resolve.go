@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/cellpost/cellpost/agent/link"
+	"github.com/cellpost/cellpost/agent/reach"
 	"github.com/cellpost/cellpost/agent/retry"
 	"github.com/cellpost/cellpost/agent/textfile"
 	"github.com/cellpost/cellpost/board"
@@ -102,7 +103,7 @@ func (m MQTT) credentials() (credentials link.Credentials, failedKey string, err
 // Encrypted reports whether the broker's scheme is one with TLS.
 func (m MQTT) Encrypted() bool {
 	scheme, _, _ := strings.Cut(m.Broker, "://")
-	return scheme == "mqtts" || scheme == "ssl" || scheme == "wss"
+	return reach.Encrypted(scheme)
 }
 
 func (c *Config) files() []*string {

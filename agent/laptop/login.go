@@ -5,20 +5,17 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/cellpost/cellpost/agent/backend"
 	"github.com/cellpost/cellpost/agent/link"
+	"github.com/cellpost/cellpost/agent/reach"
 	"github.com/cellpost/cellpost/agent/textfile"
 )
 
 // passwordVariable stands in for a flag, which every user of the machine could read.
 const passwordVariable = "CELLPOST_PASSWORD"
-
-var plainSchemes, tlsSchemes = []string{"mqtt", "tcp", "ws"}, []string{"mqtts", "ssl", "wss"}
 
 // Login are the flags that lead to a broker.
 type Login struct {
@@ -41,14 +38,14 @@ func (l Login) options(deviceID string) (options backend.Options, err error) {
 		return options, err
 	}
 	for _, text := range l.Broker {
-		broker, err := url.Parse(text)
-		if err != nil || broker.Hostname() == "" || !slices.Contains(slices.Concat(plainSchemes, tlsSchemes), broker.Scheme) {
+		broker, ok := reach.ParseBroker(text)
+		if !ok {
 			return options, errors.New("--broker must be a URL such as mqtts://host:8883, with the scheme mqtt, mqtts, ws or wss") // unquoted: it may hold a password
 		}
 		if options.Password != "" && l.Username == "" && broker.User.Username() == "" {
 			return options, fmt.Errorf("%s holds a password, but there is no user; give --username, or do without it", cmp.Or(l.PasswordFile, passwordVariable))
 		}
-		if l.CAFile+l.CertFile+l.KeyFile+l.ALPN != "" && slices.Contains(plainSchemes, broker.Scheme) {
+		if l.CAFile+l.CertFile+l.KeyFile+l.ALPN != "" && !reach.Encrypted(broker.Scheme) {
 			return options, fmt.Errorf("%s:// is not encrypted, yet there are flags for TLS; use mqtts:// or wss://", broker.Scheme)
 		}
 	}

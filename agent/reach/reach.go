@@ -1,7 +1,7 @@
-// Package reach is what every outgoing connection of the gateway shares: TLS
-// that verifies even while the clock is unset, a way to tell a machine with no
-// network from a server that is down, and an HTTP client that carries nothing
-// to a host that the user did not name.
+// Package reach is what every outgoing connection of the gateway shares: the
+// reading of URLs, TLS that verifies even while the clock is unset, a way to tell
+// a machine with no network from a server that is down, and an HTTP client that
+// carries nothing to a host that the user did not name.
 package reach
 
 import (

@@ -206,18 +206,3 @@ func (w *Web) retryAfter(header http.Header) time.Duration {
 	}
 	return min(max(until.Sub(now), 0), longestPause)
 }
-
-// ParseURL accepts an http or https URL with a host. Its error does not repeat the text.
-func ParseURL(text string) (*url.URL, error) {
-	address, err := url.Parse(text)
-	if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" {
-		return nil, errors.New(`must be a URL that starts with http:// or https://, such as "https://app.example/sms"`)
-	}
-	if port, err := strconv.ParseUint(address.Port(), 10, 16); address.Port() != "" && (err != nil || port == 0) {
-		return nil, errors.New("the port must be from 1 to 65535")
-	}
-	if strings.ContainsFunc(address.RawQuery, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return nil, errors.New("has a space or a character beyond ASCII after its ?; percent-encode it")
-	}
-	return address, nil
-}
