@@ -13,17 +13,13 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/cellpost/cellpost/board"
+	"github.com/cellpost/cellpost/testrig/harness"
 )
 
 // patience only keeps a broken test from hanging.
 const patience = 30 * time.Second
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = harness.Must
 
 func await[T any](t *testing.T, what string, c <-chan T) T {
 	t.Helper()

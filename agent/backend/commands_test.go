@@ -15,6 +15,7 @@ import (
 	"github.com/cellpost/cellpost/agent/backend"
 	"github.com/cellpost/cellpost/agent/protocol"
 	"github.com/cellpost/cellpost/testrig/broker"
+	"github.com/cellpost/cellpost/testrig/harness"
 )
 
 func TestCommandsSurviveARestartAndGoInOrder(t *testing.T) {
@@ -173,7 +174,7 @@ func TestNewRefusesBadOptionsWithoutQuotingPasswords(t *testing.T) {
 func TestSecureTransports(t *testing.T) {
 	t.Parallel()
 	for _, webSocket := range []bool{false, true} {
-		b := startBroker(t, broker.Options{TLS: true, WebSocket: webSocket, Username: "ann", Password: "secret"})
+		b := harness.StartBroker(t, broker.Options{TLS: true, WebSocket: webSocket, Username: "ann", Password: "secret"})
 		authority, err := os.ReadFile(b.CAFile())
 		must(t, err)
 		secure := &tls.Config{RootCAs: x509.NewCertPool()}

@@ -12,6 +12,7 @@ import (
 	"github.com/cellpost/cellpost/agent/backend"
 	"github.com/cellpost/cellpost/agent/protocol"
 	"github.com/cellpost/cellpost/testrig/broker"
+	"github.com/cellpost/cellpost/testrig/harness"
 )
 
 func TestLateBackendGetsEverything(t *testing.T) {
@@ -57,7 +58,7 @@ func TestBrokerThatLostItsState(t *testing.T) {
 		s.start()
 		s.gateway.receiveTexts(100)
 		s.broker.Stop()
-		eventually(t, "the gateway counts as offline", func() bool { return !s.Online("gw") })
+		harness.Eventually(t, "the gateway counts as offline", func() bool { return !s.Online("gw") })
 		must(t, s.SendSMS("gw", "while-down", hello))
 		must(t, s.broker.Resume(false))
 		s.gateway.connect(s.broker.URL())
@@ -101,7 +102,7 @@ func TestFailingHandlerHoldsUpItsGatewayAlone(t *testing.T) {
 		other := startGateway(t, s.broker.URL(), "other")
 		other.receiveTexts(3)
 		other.untilAllAcked()
-		eventually(t, "Handle is tried again", func() bool { return failures.Load() > 1 })
+		harness.Eventually(t, "Handle is tried again", func() bool { return failures.Load() > 1 })
 		s.gateway.locked(func() {
 			if len(s.gateway.unacked) != 3 {
 				t.Error("an event was acked though Handle failed")
@@ -153,7 +154,7 @@ func TestStoppingMidStreamRepeatsNothing(t *testing.T) {
 				s.open()
 			}
 			s.run()
-			eventually(t, "some are handled", func() bool { return len(s.handled()) > 100*(round+1) })
+			harness.Eventually(t, "some are handled", func() bool { return len(s.handled()) > 100*(round+1) })
 			must(t, s.stop())
 		}
 		s.start()
@@ -197,11 +198,11 @@ func TestJunkStopsNothingAndIsNotLogged(t *testing.T) {
 func TestOnlineFollowsStatusAndHeartbeats(t *testing.T) {
 	onEachBroker(t, func(t *testing.T, s *site) {
 		s.start()
-		eventually(t, "it is online", func() bool { return s.Online("gw") })
+		harness.Eventually(t, "it is online", func() bool { return s.Online("gw") })
 		finish(t, s.gateway.client.Publish(s.gateway.topic(protocol.ChannelStatus), 1, true, protocol.Offline))
-		eventually(t, "it is offline", func() bool { return !s.Online("gw") })
+		harness.Eventually(t, "it is offline", func() bool { return !s.Online("gw") })
 		s.gateway.heartbeat(60)
-		eventually(t, "it is back", func() bool { return s.Online("gw") })
+		harness.Eventually(t, "it is back", func() bool { return s.Online("gw") })
 		if s.Online("stranger") {
 			t.Error("an unknown gateway is online")
 		}
@@ -213,7 +214,7 @@ func TestOnlineFollowsStatusAndHeartbeats(t *testing.T) {
 
 // BenchmarkEvents drains one gateway's backlog through a broker to a FileStore.
 func BenchmarkEvents(b *testing.B) {
-	for name, options := range brokers {
+	for name, options := range map[string]broker.Options{"embedded": {}, "mosquitto": {Mosquitto: true}} {
 		b.Run(name, func(b *testing.B) {
 			s := newSite(b, options)
 			s.start(func(o *backend.Options) { o.Broker = s.broker.URL() })

@@ -11,6 +11,7 @@ import (
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 
 	"github.com/cellpost/cellpost/agent/protocol"
+	"github.com/cellpost/cellpost/testrig/harness"
 )
 
 // fakeGateway keeps the gateway's side of the protocol, but repeats events
@@ -71,7 +72,7 @@ func (g *fakeGateway) locked(do func()) {
 // until waits for a condition on the gateway's own fields.
 func (g *fakeGateway) until(what string, holds func() bool) {
 	g.t.Helper()
-	eventually(g.t, what, func() (ok bool) {
+	harness.Eventually(g.t, what, func() (ok bool) {
 		g.locked(func() { ok = holds() })
 		return ok
 	})

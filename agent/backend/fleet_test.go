@@ -11,6 +11,7 @@ import (
 	"github.com/cellpost/cellpost/agent/backend"
 	"github.com/cellpost/cellpost/agent/protocol"
 	"github.com/cellpost/cellpost/testrig/broker"
+	"github.com/cellpost/cellpost/testrig/harness"
 )
 
 func TestBlockedHandlerAndMuteGatewayStallNoOther(t *testing.T) {
@@ -44,7 +45,7 @@ func TestBlockedHandlerAndMuteGatewayStallNoOther(t *testing.T) {
 func TestClientMovesToTheNextNode(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, broker.Options{})
-	dead := startBroker(t, broker.Options{})
+	dead := harness.StartBroker(t, broker.Options{})
 	dead.Stop()
 	s.start(func(o *backend.Options) { o.Brokers = []string{dead.URL(), s.broker.URL()} })
 	if s.proxy.Connections() != 1 {
@@ -82,7 +83,7 @@ func TestFallbackHandlerAdmitsOnlyAGatewaysOwnEvents(t *testing.T) {
 		t.Errorf("before Run: %d", got)
 	}
 	s.run()
-	eventually(t, "it runs", func() bool { return post("POST", "for-gw", request("")).Code == http.StatusOK })
+	harness.Eventually(t, "it runs", func() bool { return post("POST", "for-gw", request("")).Code == http.StatusOK })
 	for name, c := range map[string]struct {
 		method, token, body string
 		want                int
@@ -101,7 +102,7 @@ func TestFallbackHandlerAdmitsOnlyAGatewaysOwnEvents(t *testing.T) {
 		}
 	}
 	for range 2 { // as if the first answer had been lost
-		eventually(t, "it is acked", func() bool { return post("POST", "for-gw", request(event)).Body.String() == `{"ids":["e-1"]}` })
+		harness.Eventually(t, "it is acked", func() bool { return post("POST", "for-gw", request(event)).Body.String() == `{"ids":["e-1"]}` })
 	}
 	s.wantHistory(events("gw/e", 1))
 

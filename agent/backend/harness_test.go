@@ -3,7 +3,6 @@ package backend_test
 import (
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"sync"
 	"testing"
@@ -14,18 +13,14 @@ import (
 	"github.com/cellpost/cellpost/agent/backend"
 	"github.com/cellpost/cellpost/agent/protocol"
 	"github.com/cellpost/cellpost/testrig/broker"
+	"github.com/cellpost/cellpost/testrig/harness"
 )
 
 const patience = 30 * time.Second
 
 var hello = protocol.SendSMS{To: "+15550100123", Body: "hello"}
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = harness.Must
 
 func finish(t testing.TB, token mqtt.Token) {
 	t.Helper()
@@ -34,29 +29,6 @@ func finish(t testing.TB, token mqtt.Token) {
 	}
 	must(t, token.Error())
 }
-
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
-func startBroker(t testing.TB, options broker.Options) *broker.Broker {
-	t.Helper()
-	if options.Mosquitto && !broker.HaveMosquitto() && os.Getenv("CELLPOST_NO_SKIP") == "" {
-		t.Skip("mosquitto is not installed")
-	}
-	options.Dir = t.TempDir()
-	b, err := broker.Start(options)
-	must(t, err)
-	t.Cleanup(b.Stop)
-	return b
-}
-
-var brokers = map[string]broker.Options{"embedded": {}, "mosquitto": {Mosquitto: true}}
 
 // site is a gateway "gw" at a broker, and a backend that reaches the broker
 // through a proxy.
@@ -76,7 +48,7 @@ type site struct {
 }
 
 func newSite(t testing.TB, options broker.Options) *site {
-	s := &site{t: t, broker: startBroker(t, options), dir: t.TempDir()}
+	s := &site{t: t, broker: harness.StartBroker(t, options), dir: t.TempDir()}
 	var err error
 	s.proxy, err = broker.NewProxy(s.broker.Addr())
 	must(t, err)
@@ -86,13 +58,7 @@ func newSite(t testing.TB, options broker.Options) *site {
 }
 
 func onEachBroker(t *testing.T, test func(*testing.T, *site)) {
-	t.Parallel()
-	for name, options := range brokers {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, newSite(t, options))
-		})
-	}
+	harness.OnEachBroker(t, func(t *testing.T, options broker.Options) { test(t, newSite(t, options)) })
 }
 
 func (s *site) note(_ context.Context, event protocol.Event) error {
@@ -155,7 +121,7 @@ func (s *site) handled() []string {
 func (s *site) wantHistory(parts ...[]string) {
 	s.t.Helper()
 	want := slices.Concat(parts...)
-	eventually(s.t, "all is handled", func() bool { return len(s.handled()) >= len(want) })
+	harness.Eventually(s.t, "all is handled", func() bool { return len(s.handled()) >= len(want) })
 	if got := s.handled(); !slices.Equal(got, want) {
 		s.t.Fatalf("handled %v\nwant    %v", got, want)
 	}
@@ -163,7 +129,7 @@ func (s *site) wantHistory(parts ...[]string) {
 
 func (s *site) untilAnswered() {
 	s.t.Helper()
-	eventually(s.t, "no command is pending", func() bool { return s.Pending("gw") == 0 })
+	harness.Eventually(s.t, "no command is pending", func() bool { return s.Pending("gw") == 0 })
 }
 
 // events lists the first events of an epoch, such as events("gw/first", 3).

@@ -1,7 +1,6 @@
 package backend
 
 import (
-	"flag"
 	"maps"
 	"slices"
 	"testing"
@@ -9,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/cellpost/cellpost/agent/protocol"
+	_ "github.com/cellpost/cellpost/testrig/seeded"
 )
 
 // world is a gateway, a careless broker, and a Client that can crash, around
@@ -133,11 +133,6 @@ func (w *world) actions() map[string]func(*rapid.T) {
 }
 
 func TestEventsAreHandledInOrderAndAckedOnlyOnceStored(t *testing.T) {
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" { // -rapid.seed explores others
-		if err := seed.Set("1"); err != nil {
-			t.Fatal(err)
-		}
-	}
 	rapid.Check(t, func(t *rapid.T) {
 		w := &world{t: t, dropped: map[uint64]bool{}, events: newSequencer(nil), disk: map[string]uint64{}}
 		t.Repeat(w.actions())

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "github.com/cellpost/cellpost/testrig/seeded"
 )
 
 func fileWith(t *testing.T, text string) string {

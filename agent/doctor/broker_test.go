@@ -12,6 +12,7 @@ import (
 
 	"github.com/cellpost/cellpost/agent/config"
 	"github.com/cellpost/cellpost/testrig/broker"
+	"github.com/cellpost/cellpost/testrig/harness"
 )
 
 func firstFailure(t *testing.T, within time.Duration, settings string) Finding {
@@ -66,11 +67,7 @@ func TestANameThatIsNotFound(t *testing.T) {
 }
 
 func TestUnsavedSettingsAreTriedOverWebSocketWithAClientCertificate(t *testing.T) {
-	b, err := broker.Start(broker.Options{Dir: t.TempDir(), ClientCerts: true, WebSocket: true})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer b.Stop()
+	b := harness.StartBroker(t, broker.Options{ClientCerts: true, WebSocket: true})
 	settings := fmt.Sprintf("broker = %q\nca_file = %q\n", b.URL(), b.CAFile())
 	if f := firstFailure(t, limit, settings); f.Check != TLS {
 		t.Errorf("without a certificate: %+v", f)

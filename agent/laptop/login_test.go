@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/cellpost/cellpost/testrig/broker"
+	"github.com/cellpost/cellpost/testrig/harness"
 )
 
 func write(t *testing.T, content string) string {
@@ -20,8 +21,8 @@ func write(t *testing.T, content string) string {
 
 func TestLogin(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t, broker.Options{ClientCerts: true, Username: "ann", Password: "s, t"})
-	dead := startBroker(t, broker.Options{TLS: true})
+	b := harness.StartBroker(t, broker.Options{ClientCerts: true, Username: "ann", Password: "s, t"})
+	dead := harness.StartBroker(t, broker.Options{TLS: true})
 	dead.Stop()
 	watch := func(args ...string) *process {
 		return cellpost(t, append([]string{"watch", "--broker", dead.URL(), "--broker", b.URL(), "--cert-file", b.CertFile(), "--key-file", b.KeyFile()}, args...)...)
@@ -73,9 +74,8 @@ func TestShellsComplete(t *testing.T) {
 			complete -C 'cellpost wa'; complete -C 'cellpost watch --ac'; complete -C 'cellpost watch --ca-file --'`,
 	} {
 		t.Run(shell, func(t *testing.T) {
-			if _, err := exec.LookPath(shell); err != nil {
-				need(t, false, shell)
-			}
+			_, err := exec.LookPath(shell)
+			harness.Need(t, err == nil, shell)
 			run := exec.Command(shell, "-c", script)
 			run.Dir, run.Env = t.TempDir(), []string{roleVariable + "=other", "HOME=" + dir, "PATH=" + dir + ":" + os.Getenv("PATH")}
 			said, err := run.CombinedOutput()

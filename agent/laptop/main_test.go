@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/cellpost/cellpost/agent/backend"
 	"github.com/cellpost/cellpost/agent/cli"
@@ -38,26 +37,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	if !harness.Await(time.Minute, holds) {
-		t.Fatal("gave up waiting until", what)
-	}
-}
-
-func need(t *testing.T, have bool, what string) {
-	t.Helper()
-	if !have && os.Getenv("CELLPOST_NO_SKIP") == "" {
-		t.Skip("needs " + what)
-	}
-}
+var must = harness.Must
 
 type output struct {
 	mu   sync.Mutex
@@ -118,7 +98,7 @@ func (p *process) until(text string) *process {
 	if p.Process == nil {
 		must(p.t, p.Start())
 	}
-	eventually(p.t, "it says "+text, func() bool { return strings.Contains(p.out.String()+p.remarks.String(), text) })
+	harness.Eventually(p.t, "it says "+text, func() bool { return strings.Contains(p.out.String()+p.remarks.String(), text) })
 	return p
 }
 
@@ -135,18 +115,9 @@ type site struct {
 	modem  *modemsim.Modem
 }
 
-func startBroker(t *testing.T, options broker.Options) *broker.Broker {
-	need(t, !options.Mosquitto || broker.HaveMosquitto(), "mosquitto")
-	options.Dir = t.TempDir()
-	b, err := broker.Start(options)
-	must(t, err)
-	t.Cleanup(b.Stop)
-	return b
-}
-
 func newSite(t *testing.T, options broker.Options, settings ...string) *site {
 	dir := t.TempDir()
-	s := &site{t: t, broker: startBroker(t, options), agent: harness.NewAgent("/proc/self/exe", dir)}
+	s := &site{t: t, broker: harness.StartBroker(t, options), agent: harness.NewAgent("/proc/self/exe", dir)}
 	var err error
 	s.modem, err = modemsim.New(modemsim.Options{Link: filepath.Join(dir, "modem")})
 	must(t, err)
@@ -155,21 +126,15 @@ func newSite(t *testing.T, options broker.Options, settings ...string) *site {
 	must(t, s.agent.Configure(filepath.Join(dir, "modem"), s.broker.URL(), settings...))
 	must(t, s.agent.Start())
 	t.Cleanup(s.agent.Kill)
-	eventually(t, "the gateway is ready", func() bool {
+	harness.Eventually(t, "the gateway is ready", func() bool {
 		status, err := s.agent.Status()
-		return err == nil && status.Link == protocol.LinkReady && status.Modem.State == protocol.ModemReady
+		return err == nil && harness.Ready(status)
 	})
 	return s
 }
 
 func onEachBroker(t *testing.T, test func(*testing.T, *site)) {
-	t.Parallel()
-	for name, options := range map[string]broker.Options{"embedded": {}, "mosquitto": {Mosquitto: true}} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			test(t, newSite(t, options))
-		})
-	}
+	harness.OnEachBroker(t, func(t *testing.T, options broker.Options) { test(t, newSite(t, options)) })
 }
 
 func (s *site) verb(verb string, args ...string) *process {
@@ -182,7 +147,7 @@ func (s *site) send(args ...string) *process {
 
 func (s *site) untilUnacked(count int) {
 	s.t.Helper()
-	eventually(s.t, "the gateway has that many unacked events", func() bool {
+	harness.Eventually(s.t, "the gateway has that many unacked events", func() bool {
 		status, err := s.agent.Status()
 		return err == nil && status.UnackedEvents == count
 	})
@@ -219,6 +184,6 @@ func (s *site) startBackend() *output {
 		must(s.t, <-ended)
 		must(s.t, store.Close())
 	})
-	eventually(s.t, "the backend is connected", func() bool { return client.Online(harness.DeviceID) })
+	harness.Eventually(s.t, "the backend is connected", func() bool { return client.Online(harness.DeviceID) })
 	return &handled
 }

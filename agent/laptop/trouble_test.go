@@ -89,7 +89,7 @@ func TestTimeoutsCoverEveryWait(t *testing.T) {
 	cellpost(t, append([]string{"fleet"}, flags...)...).want(1, "did not answer within 100ms")
 	cellpost(t, append([]string{"send", "--device", "gw", phone, "hi"}, flags...)...).want(1, "did not answer within 100ms", "nothing was sent")
 	cellpost(t, "watch", flags[0], flags[1]).until("Waiting for the broker").interrupt().want(1, "interrupted")
-	cellpost(t, "send", "--broker", startBroker(t, broker.Options{}).URL(), "--device", "wrong", "--timeout", "3s", phone, "hi").want(1, "check --")
+	cellpost(t, "send", "--broker", harness.StartBroker(t, broker.Options{}).URL(), "--device", "wrong", "--timeout", "3s", phone, "hi").want(1, "check --")
 }
 
 func TestSignalsEndAWatchWhoseOutputIsBlocked(t *testing.T) {
@@ -105,7 +105,7 @@ func TestSignalsEndAWatchWhoseOutputIsBlocked(t *testing.T) {
 		watch := s.verb("watch", "--ack")
 		watch.Stdout = pipe
 		watch.until("Watching")
-		eventually(t, "it is in the middle of the line", func() bool {
+		harness.Eventually(t, "it is in the middle of the line", func() bool {
 			held, _ := unix.IoctlGetInt(int(unread.Fd()), unix.TIOCINQ)
 			return held > 0
 		})

@@ -122,7 +122,7 @@ func TestFleetShowsGatewaysThatAreNotWell(t *testing.T) {
 	defer wills.Close()
 	must(t, wills.PublishRetained("cellpost/gone/status", []byte(protocol.Offline)))
 	s.modem.Unplug()
-	eventually(t, "it has a problem", func() bool { status, _ := s.agent.Status(); return len(status.Problems) > 0 })
+	harness.Eventually(t, "it has a problem", func() bool { status, _ := s.agent.Status(); return len(status.Problems) > 0 })
 	type row struct {
 		DeviceID, State string
 		Problems        []string

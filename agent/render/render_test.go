@@ -10,6 +10,7 @@ import (
 
 	"github.com/cellpost/cellpost/agent/protocol"
 	"github.com/cellpost/cellpost/agent/render"
+	_ "github.com/cellpost/cellpost/testrig/seeded"
 )
 
 func event(kind protocol.Type, payload string) protocol.Event {

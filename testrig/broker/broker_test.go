@@ -17,6 +17,7 @@ import (
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 
 	"github.com/cellpost/cellpost/testrig/broker"
+	"github.com/cellpost/cellpost/testrig/harness"
 )
 
 const patience = 15 * time.Second
@@ -24,28 +25,12 @@ const patience = 15 * time.Second
 func onEachBroker(t *testing.T, test func(*testing.T, broker.Options)) {
 	t.Run("embedded", func(t *testing.T) { test(t, broker.Options{}) })
 	t.Run("mosquitto", func(t *testing.T) {
-		if !broker.HaveMosquitto() && os.Getenv("CELLPOST_NO_SKIP") == "" {
-			t.Skip("mosquitto is not installed")
-		}
+		harness.Need(t, broker.HaveMosquitto(), "mosquitto")
 		test(t, broker.Options{Mosquitto: true})
 	})
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func start(t *testing.T, options broker.Options) *broker.Broker {
-	t.Helper()
-	options.Dir = t.TempDir()
-	b, err := broker.Start(options)
-	must(t, err)
-	t.Cleanup(b.Stop)
-	return b
-}
+var must = harness.Must
 
 func receive[T any](t *testing.T, from <-chan T) T {
 	t.Helper()
@@ -152,7 +137,7 @@ func TestEveryTransportCarriesMessagesAndChecksCredentials(t *testing.T) {
 		} {
 			t.Run(scheme, func(t *testing.T) {
 				options.Mosquitto, options.Username, options.Password = base.Mosquitto, "ann", "secret"
-				b := start(t, options)
+				b := harness.StartBroker(t, options)
 				must(t, b.Restart(true))
 				if !strings.HasPrefix(b.URL(), scheme+"://127.0.0.1:") {
 					t.Fatalf("URL is %s", b.URL())
@@ -181,7 +166,7 @@ func TestEveryTransportCarriesMessagesAndChecksCredentials(t *testing.T) {
 }
 
 func TestCertificateFromTheFutureIsRefused(t *testing.T) {
-	b := start(t, broker.Options{TLS: true, NotBefore: time.Now().AddDate(1, 0, 0)})
+	b := harness.StartBroker(t, broker.Options{TLS: true, NotBefore: time.Now().AddDate(1, 0, 0)})
 	_, err := tls.Dial("tcp", b.Addr(), clientTLS(t, b))
 	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); !ok || invalid.Reason != x509.Expired {
 		t.Fatalf("got %v, want a certificate that is not yet valid", err)
@@ -191,7 +176,7 @@ func TestCertificateFromTheFutureIsRefused(t *testing.T) {
 func TestRestartKeepsOrLosesSessions(t *testing.T) {
 	onEachBroker(t, func(t *testing.T, options broker.Options) {
 		for keep, want := range map[bool]string{true: "queued", false: "fresh"} {
-			b := start(t, options)
+			b := harness.StartBroker(t, options)
 			url := b.URL()
 			connect(t, url, "reader").listen(t).Disconnect(1000)
 			connect(t, url, "writer").say(t, "queued")
@@ -208,7 +193,7 @@ func TestRestartKeepsOrLosesSessions(t *testing.T) {
 func TestStopLeavesNothingRunning(t *testing.T) {
 	onEachBroker(t, func(t *testing.T, options broker.Options) {
 		before := runtime.NumGoroutine()
-		b := start(t, options)
+		b := harness.StartBroker(t, options)
 		c := connect(t, b.URL(), "c").listen(t)
 		if b.Resume(true) == nil {
 			t.Error("a running broker was resumed")

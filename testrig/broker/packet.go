@@ -8,15 +8,10 @@ type PacketKind uint8
 // The kinds that a test can tell apart.
 const (
 	Other PacketKind = iota
-	Connect
 	Connack
 	Publish
 	Puback
 	Subscribe
-	Suback
-	Pingreq
-	Pingresp
-	Disconnect
 )
 
 // Packet is what an interceptor sees of an MQTT packet. Changing it does not
@@ -33,8 +28,6 @@ type Packet struct {
 func describe(control packets.ControlPacket, toBroker bool) Packet {
 	packet := Packet{ToBroker: toBroker}
 	switch control := control.(type) {
-	case *packets.ConnectPacket:
-		packet.Kind = Connect
 	case *packets.ConnackPacket:
 		packet.Kind = Connack
 	case *packets.PublishPacket:
@@ -46,14 +39,6 @@ func describe(control packets.ControlPacket, toBroker bool) Packet {
 		if len(control.Topics) > 0 {
 			packet.Topic = control.Topics[0]
 		}
-	case *packets.SubackPacket:
-		packet.Kind = Suback
-	case *packets.PingreqPacket:
-		packet.Kind = Pingreq
-	case *packets.PingrespPacket:
-		packet.Kind = Pingresp
-	case *packets.DisconnectPacket:
-		packet.Kind = Disconnect
 	}
 	return packet
 }

@@ -4,11 +4,12 @@ import (
 	"testing"
 
 	"github.com/cellpost/cellpost/testrig/broker"
+	"github.com/cellpost/cellpost/testrig/harness"
 )
 
 func startProxy(t *testing.T, options broker.Options) (*broker.Broker, *broker.Proxy) {
 	t.Helper()
-	b := start(t, options)
+	b := harness.StartBroker(t, options)
 	proxy, err := broker.NewProxy(b.URL())
 	must(t, err)
 	t.Cleanup(proxy.Close)
@@ -85,7 +86,7 @@ func TestInterceptorMayCloseTheProxy(t *testing.T) {
 }
 
 func TestProxyRefusesOtherTransports(t *testing.T) {
-	if _, err := broker.NewProxy(start(t, broker.Options{TLS: true}).URL()); err == nil {
+	if _, err := broker.NewProxy(harness.StartBroker(t, broker.Options{TLS: true}).URL()); err == nil {
 		t.Fatal("a proxy to TLS was made")
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -130,7 +131,7 @@ func TestALaptopLogsInToMosquitto(t *testing.T) {
 	g.start()
 	term := newTerminal(t)
 	term.write("ca.pem", m.authority)
-	term.before = fmt.Sprintf("PATH=%q:$PATH; export CELLPOST_PASSWORD=%q", buildDir, passwordOf("ann"))
+	term.before = fmt.Sprintf("PATH=%q:$PATH; export CELLPOST_PASSWORD=%q", filepath.Dir(harness.Shipped(t)), passwordOf("ann"))
 	page := func(phrase string) string {
 		return swap(t, swap(t, block(t, "laptop.md", phrase), "broker.example.com", "localhost"), "8884", m.backendPort)
 	}

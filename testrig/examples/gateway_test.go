@@ -23,9 +23,8 @@ type gateway struct {
 
 // newGateway leaves the agent without settings, and stopped.
 func newGateway(t *testing.T) *gateway {
-	must(t, build())
 	dir := t.TempDir()
-	g := &gateway{T: t, agent: harness.NewAgent(filepath.Join(buildDir, "cellpost"), dir), port: filepath.Join(dir, "modem")}
+	g := &gateway{T: t, agent: harness.NewAgent(harness.Shipped(t), dir), port: filepath.Join(dir, "modem")}
 	var err error
 	g.modem, err = modemsim.New(modemsim.Options{Link: g.port})
 	must(t, err)
@@ -40,10 +39,7 @@ func newGateway(t *testing.T) *gateway {
 
 // startGateway also starts an open broker, and hears all that passes it.
 func startGateway(t *testing.T, options broker.Options, settings ...string) (*gateway, *broker.Broker, *listener) {
-	options.Dir = t.TempDir()
-	b, err := broker.Start(options)
-	must(t, err)
-	t.Cleanup(b.Stop)
+	b := harness.StartBroker(t, options)
 	heard := listen(t, harness.Login{URL: b.URL()})
 	g := newGateway(t)
 	must(t, g.agent.Configure(g.port, b.URL(), settings...))
@@ -54,9 +50,7 @@ func startGateway(t *testing.T, options broker.Options, settings ...string) (*ga
 func (g *gateway) start() {
 	g.Helper()
 	must(g.T, g.agent.Start())
-	g.awaitStatus("link and modem", func(s protocol.Status) bool {
-		return s.Link == protocol.LinkReady && s.Modem.State == protocol.ModemReady
-	})
+	g.awaitStatus("link and modem", harness.Ready)
 }
 
 func (g *gateway) await(what string, done func() bool) {

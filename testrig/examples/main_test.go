@@ -5,7 +5,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -19,36 +18,14 @@ const (
 	patience = 3 * time.Minute
 )
 
-var buildDir string
+var must = harness.Must
 
-func TestMain(m *testing.M) {
-	var err error
-	if buildDir, err = os.MkdirTemp("", "cellpost-examples-"); err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(buildDir)
-	m.Run()
-}
-
-var build = sync.OnceValue(func() error { return harness.Build(filepath.Join(buildDir, "cellpost")) })
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+func TestMain(m *testing.M) { harness.RunTests(m) }
 
 // need skips a test unless a command succeeds here, or every test must run.
 func need(t *testing.T, what, probe string) {
 	t.Helper()
-	if exec.Command("sh", "-c", probe).Run() == nil {
-		return
-	}
-	if os.Getenv("CELLPOST_NO_SKIP") != "" {
-		t.Fatal("needs " + what)
-	}
-	t.Skip("needs " + what)
+	harness.Need(t, exec.Command("sh", "-c", probe).Run() == nil, what)
 }
 
 func read(t *testing.T, path ...string) string {

@@ -20,23 +20,23 @@ func TestFallbackAloneCarriesMoreThanABatchEachWay(t *testing.T) {
 	s.begin(protocol.FallbackBatch + 10)
 	s.finish()
 	s.agent.Kill()
-	eventually(t, "three polls are missed", func() bool { return !s.Online(harness.DeviceID) })
+	harness.Eventually(t, "three polls are missed", func() bool { return !s.Online(harness.DeviceID) })
 }
 
 func TestFallbackStandsInWhileTheBrokerIsDown(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
+	b := harness.StartBroker(t, broker.Options{})
 	s := newSite(t, b.URL())
 	s.startGateway(b.URL(), s.withFallback())
 	s.begin(5)
 	b.Stop()
 	s.begin(5)
 	s.finish()
-	eventually(t, "a poll shows it online", func() bool { return s.Online(harness.DeviceID) })
+	harness.Eventually(t, "a poll shows it online", func() bool { return s.Online(harness.DeviceID) })
 
 	must(t, b.Resume(false))
 	s.begin(5)
-	eventually(t, "the gateway is back at the broker", s.ready)
+	harness.Eventually(t, "the gateway is back at the broker", s.ready)
 	s.begin(5)
 	s.finish()
 }
@@ -49,7 +49,7 @@ func TestFullOutboxDoesNotMakeTheFallbackSpin(t *testing.T) {
 		must(t, s.SendSMS(harness.DeviceID, id, protocol.SendSMS{To: phone, Body: id, NotBefore: time.Now().Add(time.Hour)}))
 	}
 	began := time.Now()
-	eventually(t, "the second has been refused three times", func() bool {
+	harness.Eventually(t, "the second has been refused three times", func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		return len(s.handled) >= 4
@@ -61,7 +61,7 @@ func TestFullOutboxDoesNotMakeTheFallbackSpin(t *testing.T) {
 
 func TestLostCommandIsNotOvertaken(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
+	b := harness.StartBroker(t, broker.Options{})
 	proxy, err := broker.NewProxy(b.Addr())
 	must(t, err)
 	defer proxy.Close()
@@ -81,7 +81,7 @@ func TestLostCommandIsNotOvertaken(t *testing.T) {
 // A stopped process keeps its connection, so the broker sends no will.
 func TestFrozenGatewayIsOfflineAfterThreeHeartbeats(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
+	b := harness.StartBroker(t, broker.Options{})
 	proxy, err := broker.NewProxy(b.Addr())
 	must(t, err)
 	defer proxy.Close()
@@ -94,8 +94,8 @@ func TestFrozenGatewayIsOfflineAfterThreeHeartbeats(t *testing.T) {
 	s.begin(1)
 	s.finish()
 	must(t, syscall.Kill(s.agent.PID(), syscall.SIGSTOP))
-	eventually(t, "it is offline", func() bool { return !s.Online(harness.DeviceID) })
+	harness.Eventually(t, "it is offline", func() bool { return !s.Online(harness.DeviceID) })
 	proxy.Intercept(nil)
 	must(t, syscall.Kill(s.agent.PID(), syscall.SIGCONT))
-	eventually(t, "it is online again", func() bool { return s.Online(harness.DeviceID) })
+	harness.Eventually(t, "it is online again", func() bool { return s.Online(harness.DeviceID) })
 }

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/cellpost/cellpost/agent/protocol"
 	"github.com/cellpost/cellpost/testrig/harness"
 	"github.com/cellpost/cellpost/testrig/modemsim"
 )
@@ -51,7 +50,7 @@ func startGateway(options Options, a *account, brokerURL string) (*gateway, erro
 
 func (g *gateway) ready() bool {
 	status, err := g.agent.Status()
-	return err == nil && status.Link == protocol.LinkReady && status.Modem.State == protocol.ModemReady
+	return err == nil && harness.Ready(status)
 }
 
 func (g *gateway) drained() bool {

@@ -69,15 +69,15 @@ func (s *site) startGateway(brokerURL string, settings ...string) {
 	var err error
 	s.modem, err = modemsim.New(modemsim.Options{Link: filepath.Join(dir, "modem")})
 	must(s.t, err)
-	s.agent = harness.NewAgent(binary(s.t), dir)
+	s.agent = harness.NewAgent(harness.Shipped(s.t), dir)
 	s.t.Cleanup(s.stop)
 	must(s.t, s.agent.Configure(filepath.Join(dir, "modem"), brokerURL, append(settings, "mqtt.heartbeat = '1s'", "outbox.max_per_minute = 0")...))
 	must(s.t, s.agent.Start())
-	eventually(s.t, "the modem is ready", func() bool {
+	harness.Eventually(s.t, "the modem is ready", func() bool {
 		status, err := s.agent.Status()
 		return err == nil && status.Modem.State == protocol.ModemReady
 	})
-	eventually(s.t, "the backend has it online", func() bool { return s.Online(harness.DeviceID) })
+	harness.Eventually(s.t, "the backend has it online", func() bool { return s.Online(harness.DeviceID) })
 }
 
 // begin sets messages on their way in each direction.
@@ -93,12 +93,12 @@ func (s *site) begin(eachWay int) {
 // finish sees them all through, and asks the oracle.
 func (s *site) finish() {
 	s.t.Helper()
-	eventually(s.t, "all are through", func() bool {
+	harness.Eventually(s.t, "all are through", func() bool {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		return len(s.received) >= s.incoming && len(s.delivered) >= s.outgoing
 	})
-	eventually(s.t, "all are acked", s.drained)
+	harness.Eventually(s.t, "all are acked", s.drained)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if faults := s.judge(s.submissions()); len(faults) > 0 {

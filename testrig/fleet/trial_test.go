@@ -14,7 +14,7 @@ import (
 
 func TestSmallFleetSurvivesANodeAndItsBackend(t *testing.T) {
 	t.Parallel()
-	report, err := Run(t.Context(), Options{Binary: binary(t), Dir: t.TempDir(), Gateways: 4, Messages: 160, Progress: t.Output()})
+	report, err := Run(t.Context(), Options{Binary: harness.Shipped(t), Dir: t.TempDir(), Gateways: 4, Messages: 160, Progress: t.Output()})
 	if err != nil || len(report.Faults) > 0 || report.Received != 80 || report.Delivered != 80 {
 		t.Fatalf("%v\n%+v", err, report)
 	}
@@ -24,7 +24,7 @@ func TestSmallFleetSurvivesANodeAndItsBackend(t *testing.T) {
 // that no gateway can catch. The trial must.
 func TestTrialFailsWhenAMessageIsSentTwice(t *testing.T) {
 	t.Parallel()
-	b := startBroker(t)
+	b := harness.StartBroker(t, broker.Options{})
 	forged := false
 	forger, err := harness.Subscribe(harness.Login{URL: b.URL()}, protocol.Topic(defaultTopicPrefix, "+", protocol.ChannelCommands),
 		func(s *harness.Subscriber, topic string, payload []byte) {
@@ -35,7 +35,7 @@ func TestTrialFailsWhenAMessageIsSentTwice(t *testing.T) {
 		})
 	must(t, err)
 	defer forger.Close()
-	report, err := Run(t.Context(), Options{Binary: binary(t), Dir: t.TempDir(), Gateways: 1, Messages: 40, Brokers: []string{b.URL()}, Progress: t.Output()})
+	report, err := Run(t.Context(), Options{Binary: harness.Shipped(t), Dir: t.TempDir(), Gateways: 1, Messages: 40, Brokers: []string{b.URL()}, Progress: t.Output()})
 	if err != nil || len(report.Faults) != 1 || !strings.HasSuffix(report.Faults[0], "-out-1 was sent twice") {
 		t.Fatalf("%v\n%+v", err, report)
 	}
@@ -52,7 +52,7 @@ func TestAnInterruptedTrialReportsNoLoss(t *testing.T) {
 	t.Parallel()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	report, err := Run(ctx, Options{Binary: binary(t), Dir: t.TempDir(), Gateways: 1, Messages: 40, Brokers: []string{startBroker(t).URL()}, Progress: interrupter(cancel)})
+	report, err := Run(ctx, Options{Binary: harness.Shipped(t), Dir: t.TempDir(), Gateways: 1, Messages: 40, Brokers: []string{harness.StartBroker(t, broker.Options{}).URL()}, Progress: interrupter(cancel)})
 	if !errors.Is(err, context.Canceled) || len(report.Faults) > 0 {
 		t.Fatalf("%v\n%+v", err, report)
 	}
@@ -60,17 +60,9 @@ func TestAnInterruptedTrialReportsNoLoss(t *testing.T) {
 
 func TestReachNamesADeadBroker(t *testing.T) {
 	t.Parallel()
-	live, dead := startBroker(t), startBroker(t)
+	live, dead := harness.StartBroker(t, broker.Options{}), harness.StartBroker(t, broker.Options{})
 	dead.Stop()
 	if err := (Options{Brokers: []string{live.URL(), dead.URL()}}).Reach(t.Context()); err == nil || !strings.Contains(err.Error(), dead.Addr()) {
 		t.Fatal(err)
 	}
-}
-
-func startBroker(t *testing.T) *broker.Broker {
-	t.Helper()
-	b, err := broker.Start(broker.Options{Dir: t.TempDir()})
-	must(t, err)
-	t.Cleanup(b.Stop)
-	return b
 }

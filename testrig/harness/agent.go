@@ -1,5 +1,6 @@
 // Package harness runs the real binary, and watches it from the broker's side,
-// for the scenarios, the benchmark and the demo.
+// for the scenarios, the benchmark and the demo. It also holds what the tests
+// of several packages share.
 package harness
 
 import (
@@ -120,6 +121,11 @@ func (a *Agent) Control() control.Client { return control.Client{DataDir: a.Data
 
 // Status asks over the control socket.
 func (a *Agent) Status() (protocol.Status, error) { return a.Control().Status() }
+
+// Ready reports whether both the link and the modem are.
+func Ready(status protocol.Status) bool {
+	return status.Link == protocol.LinkReady && status.Modem.State == protocol.ModemReady
+}
 
 // Log returns all that every run has logged.
 func (a *Agent) Log() string {

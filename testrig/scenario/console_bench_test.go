@@ -19,15 +19,9 @@ import (
 // BenchmarkVerbsOnALongQueue times whole runs of the binary, from its start to its exit.
 func BenchmarkVerbsOnALongQueue(b *testing.B) {
 	const queued, senders = 100_000, 100
-	check := func(err error) {
-		if err != nil {
-			b.Fatal(err)
-		}
-	}
-	check(buildShipped())
-	agent := harness.NewAgent(filepath.Join(buildDir, "cellpost"), b.TempDir())
-	check(agent.Configure(filepath.Join(agent.Dir, "no-modem"), ""))
-	check(agent.Start())
+	agent := harness.NewAgent(shipped(b), b.TempDir())
+	must(b, agent.Configure(filepath.Join(agent.Dir, "no-modem"), ""))
+	must(b, agent.Start())
 	defer agent.Kill()
 	harness.Await(patience, func() bool { _, err := agent.Status(); return err == nil })
 	var filling sync.WaitGroup

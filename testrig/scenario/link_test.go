@@ -176,16 +176,23 @@ func TestTwoGatewaysWithOneIDAreNamed(t *testing.T) {
 	})
 }
 
-// The agent runs in a network namespace of its own, whose only device is down.
-func TestWithoutARouteItWaitsForOne(t *testing.T) {
-	t.Parallel()
-	need(t, canMount() && onPath("ip") && onPath("nsenter"), "root, ip and nsenter")
-	s := newStage(t, props{})
-	must(t, s.agent.Configure(s.port, "mqtt://127.0.0.1:1"))
+// startWithoutNetwork runs the agent in a network namespace of its own, whose only device is down.
+func (s *stage) startWithoutNetwork() (bringUp func()) {
+	need(s.T, canMount() && onPath("ip") && onPath("nsenter"), "root, ip and nsenter")
 	agent := exec.Command(s.agent.Binary, "run", "--config", s.agent.ConfigPath())
 	agent.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
-	must(t, agent.Start())
-	defer func() { _ = agent.Process.Kill(); _ = agent.Wait() }()
+	must(s.T, agent.Start())
+	s.Cleanup(func() { _ = agent.Process.Kill(); _ = agent.Wait() })
+	return func() {
+		must(s.T, run("nsenter", "--net", "--target", fmt.Sprint(agent.Process.Pid), "ip", "link", "set", "lo", "up"))
+	}
+}
+
+func TestWithoutARouteItWaitsForOne(t *testing.T) {
+	t.Parallel()
+	s := newStage(t, props{})
+	must(t, s.agent.Configure(s.port, "mqtt://127.0.0.1:1"))
+	bringUp := s.startWithoutNetwork()
 	s.awaitProblem("no_network")
 	for range 100 {
 		time.Sleep(15 * time.Millisecond)
@@ -193,6 +200,6 @@ func TestWithoutARouteItWaitsForOne(t *testing.T) {
 			t.Fatalf("the link is %s; %v", status.Link, err)
 		}
 	}
-	must(t, run("nsenter", "--net", "--target", fmt.Sprint(agent.Process.Pid), "ip", "link", "set", "lo", "up"))
+	bringUp()
 	s.awaitProblem("broker_unreachable")
 }

@@ -8,7 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -18,7 +17,7 @@ import (
 // ownMounts is set for a run in a mount namespace of its own, whose mounts end with it.
 const ownMounts = "CELLPOST_OWN_MOUNTS"
 
-var buildDir string
+var must, need, shipped, onEachBroker = harness.Must, harness.Need, harness.Shipped, harness.OnEachBroker
 
 func TestMain(m *testing.M) {
 	if os.Getenv(ownMounts) == "" {
@@ -30,43 +29,12 @@ func TestMain(m *testing.M) {
 			os.Exit(again.ProcessState.ExitCode())
 		}
 	}
-	var err error
-	if buildDir, err = os.MkdirTemp("", "cellpost-scenario-"); err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(buildDir)
-	m.Run()
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// need skips a test that this machine cannot run, unless every test must.
-func need(t *testing.T, have bool, what string) {
-	t.Helper()
-	if !have && os.Getenv("CELLPOST_NO_SKIP") != "" {
-		t.Fatal("needs " + what)
-	} else if !have {
-		t.Skip("needs " + what)
-	}
+	harness.RunTests(m)
 }
 
 func onPath(program string) bool {
 	_, err := exec.LookPath(program)
 	return err == nil
-}
-
-var buildShipped = sync.OnceValue(func() error { return harness.Build(filepath.Join(buildDir, "cellpost")) })
-
-// shipped is the binary as users get it.
-func shipped(t *testing.T) string {
-	t.Helper()
-	must(t, buildShipped())
-	return filepath.Join(buildDir, "cellpost")
 }
 
 // edit is a change to one source file, given from the module's root.

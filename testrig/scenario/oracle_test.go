@@ -30,7 +30,6 @@ type outgoing struct {
 	// By part: copies taken, the text of one, and errors that hid a success.
 	taken, hidden map[int]int
 	texts         map[int]string
-	parts         int
 	bounced       bool // a report said that a part failed
 	status        protocol.SMSStatus
 }
@@ -96,7 +95,7 @@ func (o *oracle) networkSaw(s modemsim.Submission, outcome modemsim.Outcome) {
 		return
 	}
 	m.taken[s.Part]++
-	m.texts[s.Part], m.parts, m.bounced = s.Text, s.Parts, m.bounced || outcome.ReportStatus != 0
+	m.texts[s.Part], m.bounced = s.Text, m.bounced || outcome.ReportStatus != 0
 	if outcome.Error != 0 {
 		m.hidden[s.Part]++
 	}

@@ -115,9 +115,7 @@ func TestTheREADMEsShellLines(t *testing.T) {
 
 func TestTheREADMEsFirstCommand(t *testing.T) {
 	t.Parallel()
-	own, err := broker.Start(broker.Options{Dir: t.TempDir(), Username: "rig", Password: "s3cret"})
-	must(t, err)
-	defer own.Stop()
+	own := harness.StartBroker(t, broker.Options{Username: "rig", Password: "s3cret"})
 	for _, flags := range [][]string{nil, {"--broker", "mqtt://rig:s3cret@" + own.Addr()}} {
 		rig := exec.Command("go", append([]string{"run", "./testrig/cmd/rig"}, flags...)...)
 		rig.Dir = "../.."

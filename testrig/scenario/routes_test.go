@@ -9,14 +9,12 @@ import (
 	"net/http/httptest"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -185,18 +183,14 @@ func TestEachReplyLeavesOnceThroughKills(t *testing.T) {
 
 func TestARouteUsesUpNoAttemptsOnAMachineWithNoNetwork(t *testing.T) {
 	t.Parallel()
-	need(t, canMount() && onPath("ip") && onPath("nsenter"), "root, ip and nsenter")
 	s := newStage(t, props{})
 	must(t, s.agent.Configure(s.port, "", "retry.max_attempts = 1", `two_way = [{url = "http://127.0.0.1:1/"}]`))
-	agent := exec.Command(s.agent.Binary, "run", "--config", s.agent.ConfigPath())
-	agent.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
-	must(t, agent.Start())
-	defer func() { _ = agent.Process.Kill(); _ = agent.Wait() }()
+	bringUp := s.startWithoutNetwork()
 	s.modem.Receive(phone, "hello")
 	if problem := s.awaitProblem("route_unreachable"); !strings.Contains(problem.Message, "no network") {
 		t.Fatal(problem)
 	}
-	must(t, run("nsenter", "--net", "--target", fmt.Sprint(agent.Process.Pid), "ip", "link", "set", "lo", "up"))
+	bringUp()
 	s.awaitProblem("dead_letters")
 	s.cli("dead list", 0, "connection refused")
 }

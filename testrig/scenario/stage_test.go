@@ -54,17 +54,6 @@ type stage struct {
 	outcomes []modemsim.Outcome // for the next submissions
 }
 
-// onEachBroker runs a test on the embedded broker and on Mosquitto.
-func onEachBroker(t *testing.T, test func(*testing.T, broker.Options)) {
-	t.Parallel()
-	t.Run("embedded", func(t *testing.T) { t.Parallel(); test(t, broker.Options{}) })
-	t.Run("mosquitto", func(t *testing.T) {
-		need(t, broker.HaveMosquitto(), "mosquitto")
-		t.Parallel()
-		test(t, broker.Options{Mosquitto: true})
-	})
-}
-
 // newStage starts neither the agent nor the backend.
 func newStage(t *testing.T, p props) *stage {
 	t.Helper()
@@ -77,14 +66,12 @@ func newStage(t *testing.T, p props) *stage {
 		s.agent.DataDir = p.dataDir
 	}
 	var err error
-	p.modem.Link, p.broker.Dir = s.port, filepath.Join(dir, "broker")
+	p.modem.Link = s.port
 	s.modem, err = modemsim.New(p.modem)
 	must(t, err)
 	t.Cleanup(s.modem.Close)
 	s.modem.OnSubmit(s.decide)
-	s.broker, err = broker.Start(p.broker)
-	must(t, err)
-	t.Cleanup(s.broker.Stop)
+	s.broker = harness.StartBroker(t, p.broker)
 	s.proxy, err = broker.NewProxy(s.broker.Addr())
 	must(t, err)
 	t.Cleanup(s.proxy.Close)
@@ -164,9 +151,7 @@ func (s *stage) awaitStatus(what string, done func(protocol.Status) bool) {
 
 func (s *stage) awaitReady() {
 	s.Helper()
-	s.awaitStatus("link and modem", func(status protocol.Status) bool {
-		return status.Link == protocol.LinkReady && status.Modem.State == protocol.ModemReady
-	})
+	s.awaitStatus("link and modem", harness.Ready)
 }
 
 func (s *stage) awaitProblem(code protocol.ProblemCode) (found protocol.Problem) {

@@ -143,7 +143,7 @@ func (r *rig) startGateway(ctx context.Context) error {
 			return true
 		default:
 			status, err := r.files.Status()
-			return err == nil && status.Link == protocol.LinkReady && status.Modem.State == protocol.ModemReady
+			return err == nil && harness.Ready(status)
 		}
 	})
 	select {

@@ -31,7 +31,6 @@ type web struct {
 type visit struct {
 	*http.Request
 	body string
-	at   time.Time
 }
 
 func newWeb() *web {
@@ -74,7 +73,7 @@ func (w *web) answer(conn net.Conn, handler http.HandlerFunc) {
 	body, _ := io.ReadAll(request.Body)
 	request.Body = io.NopCloser(strings.NewReader(string(body)))
 	w.mu.Lock()
-	w.visits = append(w.visits, visit{request, string(body), time.Now()})
+	w.visits = append(w.visits, visit{request, string(body)})
 	w.mu.Unlock()
 	recorder := httptest.NewRecorder()
 	handler(recorder, request)
