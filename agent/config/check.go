@@ -6,7 +6,6 @@ import (
 	"maps"
 	"net/netip"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -15,7 +14,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/cellpost/cellpost/agent/link"
 	"github.com/cellpost/cellpost/agent/modem"
 	"github.com/cellpost/cellpost/agent/pdu"
 	"github.com/cellpost/cellpost/agent/reach"
@@ -169,32 +167,6 @@ func (c *checker) checkBroker() {
 	}
 	m.Broker = broker.String()
 	c.require(m.Encrypted() || m.CAFile+m.CertFile+m.ALPN == "", "mqtt.broker", "would not be encrypted, though TLS settings are given; use mqtts:// or wss://")
-}
-
-// CheckFiles reports a certificate, key or program that cannot be used. It is apart from
-// Load, since a running gateway waits for such a file to be mended.
-func (c *Config) CheckFiles() error {
-	credentials, key, err := c.MQTT.credentials()
-	if err == nil {
-		key = "mqtt.ca_file"
-		if _, err = (link.Credentials{CA: credentials.CA}).TLS(); err == nil {
-			key = "mqtt.cert_file"
-			_, err = credentials.TLS()
-		}
-	}
-	if command := c.Board.PowerCycleCommand; err == nil && len(command) > 0 {
-		key = "board.power_cycle_command"
-		if _, err = exec.LookPath(command[0]); err != nil {
-			err = fmt.Errorf("%w; give the program and each argument as entries of their own", err)
-		}
-	}
-	if err == nil {
-		key, err = c.checkWebFiles()
-	}
-	if err != nil {
-		return Mistakes{{File: c.Path, Line: c.lines[key], Key: key, Message: err.Error()}}
-	}
-	return nil
 }
 
 func (c *checker) checkQueues() {

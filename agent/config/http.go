@@ -1,7 +1,6 @@
 package config
 
 import (
-	"crypto/tls"
 	"net"
 	"strconv"
 	"strings"
@@ -54,39 +53,4 @@ func (c *checker) checkHTTP() {
 		c.require(err == nil && number > 0, "http.listen", `must be an address and a port, such as "127.0.0.1:8470"`)
 		c.require(h.Token != "", "http.listen", "needs http.token, or anyone who reaches it could send messages")
 	}
-}
-
-// trust reads the authorities of a ca_file; without one, they are the system's.
-func trust(caFile string) (*tls.Config, error) { return tlsOf(MQTT{CAFile: caFile}) }
-
-func tlsOf(files MQTT) (*tls.Config, error) {
-	credentials, err := files.Credentials()
-	if err != nil {
-		return nil, err
-	}
-	return credentials.TLS()
-}
-
-// Trust reads ca_file.
-func (f Fallback) Trust() (*tls.Config, error) { return trust(f.CAFile) }
-
-// TLS reads the server's certificate. It is nil for plain HTTP.
-func (h HTTP) TLS() (*tls.Config, error) {
-	if h.CertFile == "" {
-		return nil, nil
-	}
-	return tlsOf(MQTT{CertFile: h.CertFile, KeyFile: h.KeyFile})
-}
-
-func (c *Config) checkWebFiles() (key string, err error) {
-	for _, route := range c.TwoWay {
-		if _, err := trust(route.CAFile); err != nil {
-			return "two_way.ca_file", err
-		}
-	}
-	if _, err := c.Fallback.Trust(); err != nil {
-		return "fallback.ca_file", err
-	}
-	_, err = c.HTTP.TLS()
-	return "http.cert_file", err
 }

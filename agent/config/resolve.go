@@ -1,15 +1,11 @@
 package config
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/cellpost/cellpost/agent/link"
 	"github.com/cellpost/cellpost/agent/reach"
 	"github.com/cellpost/cellpost/agent/retry"
-	"github.com/cellpost/cellpost/agent/textfile"
 	"github.com/cellpost/cellpost/board"
 )
 
@@ -69,57 +65,8 @@ func overridePin(pin *board.Pin, line *int, activeLow *bool) *board.Pin {
 	return pin
 }
 
-// Credentials reads the files that [mqtt] names.
-func (m MQTT) Credentials() (link.Credentials, error) {
-	credentials, _, err := m.credentials()
-	return credentials, err
-}
-
-func (m MQTT) credentials() (credentials link.Credentials, failedKey string, err error) {
-	credentials = link.Credentials{Username: m.Username, Password: m.Password}
-	for _, file := range []struct {
-		key, path string
-		content   *string
-	}{
-		{"mqtt.ca_file", m.CAFile, &credentials.CA},
-		{"mqtt.cert_file", m.CertFile, &credentials.Certificate},
-		{"mqtt.key_file", m.KeyFile, &credentials.Key},
-	} {
-		if file.path == "" {
-			continue
-		}
-		content, err := textfile.Read(file.path)
-		if err == nil && len(content) == 0 {
-			err = fmt.Errorf("%s is empty", file.path)
-		}
-		if err != nil {
-			return credentials, file.key, err
-		}
-		*file.content = string(content)
-	}
-	return credentials, "", nil
-}
-
 // Encrypted reports whether the broker's scheme is one with TLS.
 func (m MQTT) Encrypted() bool {
 	scheme, _, _ := strings.Cut(m.Broker, "://")
 	return reach.Encrypted(scheme)
-}
-
-func (c *Config) files() []*string {
-	paths := []*string{&c.MQTT.CAFile, &c.MQTT.CertFile, &c.MQTT.KeyFile, &c.Fallback.CAFile, &c.HTTP.CertFile, &c.HTTP.KeyFile}
-	for i := range c.TwoWay {
-		paths = append(paths, &c.TwoWay[i].CAFile)
-	}
-	return paths
-}
-
-// Files lists the certificates and keys that the settings name, each once.
-func (c *Config) Files() (named []string) {
-	for _, path := range c.files() {
-		if *path != "" && !slices.Contains(named, *path) {
-			named = append(named, *path)
-		}
-	}
-	return named
 }
