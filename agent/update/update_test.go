@@ -24,6 +24,7 @@ import (
 	"github.com/cellpost/cellpost/agent/protocol"
 	"github.com/cellpost/cellpost/agent/retry"
 	"github.com/cellpost/cellpost/agent/update/handover"
+	"github.com/cellpost/cellpost/testrig/harness"
 )
 
 const bundleBytes = 3<<20 + 17
@@ -41,12 +42,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = harness.Must
 
 // stage has a web server, and an installer that takes only the genuine bundle.
 type stage struct {
@@ -124,7 +120,7 @@ func ignoresRange(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(genui
 
 func hangsUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
 
-func (s *stage) ends(code protocol.Code, filesLeft int) *protocol.Error {
+func (s *stage) ends(code protocol.Code, filesLeft int) (class protocol.Class) {
 	s.Helper()
 	version, failure := s.From(s.Context(), s.url)
 	if code == "" && (failure != nil || version != "v2") || code != "" && (failure == nil || failure.Code != code || strings.Contains(failure.Message, "secret")) {
@@ -133,7 +129,10 @@ func (s *stage) ends(code protocol.Code, filesLeft int) *protocol.Error {
 	if left, _ := filepath.Glob(s.DataDir + "/download-*"); len(left) != filesLeft {
 		s.Errorf("left %q", left)
 	}
-	return failure
+	if failure != nil {
+		class = failure.Class
+	}
+	return class
 }
 
 func (s *stage) asked(ranges ...string) {
@@ -195,8 +194,8 @@ func TestAStatusDecidesTheClassTheTriesAndWhetherThePartIsKept(t *testing.T) {
 		503: {protocol.Transient, laterTries, 1},
 	} {
 		s := newStage(t, nil, breaksAt(1000, genuine), answers(status))
-		if failure := s.ends(protocol.CodeDownloadFailed, want.filesLeft); failure == nil || failure.Class != want.class {
-			t.Errorf("%d gives %+v, want %s", status, failure, want.class)
+		if class := s.ends(protocol.CodeDownloadFailed, want.filesLeft); class != want.class {
+			t.Errorf("%d gives %s, want %s", status, class, want.class)
 		}
 		s.asked(append([]string{""}, slices.Repeat([]string{"bytes=1000-"}, want.tries-1)...)...)
 	}

@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/cellpost/cellpost/agent/update/handover"
+	_ "github.com/cellpost/cellpost/testrig/seeded"
 )
 
 var (

@@ -20,6 +20,7 @@ import (
 	"github.com/cellpost/cellpost/agent/update/handover"
 	"github.com/cellpost/cellpost/image/bundle"
 	"github.com/cellpost/cellpost/image/slots"
+	"github.com/cellpost/cellpost/testrig/harness"
 )
 
 const slotBytes = 3 << 20
@@ -30,12 +31,7 @@ var (
 	healthy            = protocol.Status{Link: protocol.LinkReady, Modem: protocol.ModemStatus{State: protocol.ModemReady}}
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = harness.Must
 
 func release(n int) bundle.Release {
 	return bundle.Release{Version: fmt.Sprint("v", n), Date: flashed.Date.AddDate(0, 0, n-1), StoreFormat: flashed.StoreFormat}

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	_ "github.com/cellpost/cellpost/testrig/seeded"
 )
 
 // sectors is a card whose next write stops after tear bytes.

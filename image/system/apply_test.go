@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/cellpost/cellpost/agent/config"
+	_ "github.com/cellpost/cellpost/testrig/seeded"
 )
 
 func TestUnitsAreRestartedOnlyWhenTheirSettingsChange(t *testing.T) {

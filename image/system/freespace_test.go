@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/cellpost/cellpost/testrig/harness"
 )
 
 const secret = "password = 'hunter22'\n"
@@ -20,9 +22,8 @@ type fatImage struct {
 
 func (f fatImage) run(stdin string, argv ...string) string {
 	f.Helper()
-	if _, err := exec.LookPath(argv[0]); err != nil && os.Getenv("CELLPOST_NO_SKIP") == "" {
-		f.Skip(err)
-	}
+	_, missing := exec.LookPath(argv[0])
+	harness.Need(f.T, missing == nil, argv[0])
 	command := exec.Command(argv[0], argv[1:]...)
 	command.Stdin = strings.NewReader(stdin)
 	said, err := command.CombinedOutput()

@@ -20,14 +20,10 @@ import (
 	"github.com/cellpost/cellpost/agent/config"
 	"github.com/cellpost/cellpost/image/bundle"
 	"github.com/cellpost/cellpost/testrig/broker"
+	"github.com/cellpost/cellpost/testrig/harness"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = harness.Must
 
 type files map[string]string
 

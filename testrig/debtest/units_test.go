@@ -7,16 +7,13 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/cellpost/cellpost/testrig/harness"
 )
 
 const top = "../.."
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = harness.Must
 
 // run runs a program from the top of the checkout, and returns what it says.
 func run(t *testing.T, argv ...string) string {
@@ -31,9 +28,8 @@ func run(t *testing.T, argv ...string) string {
 }
 
 func needAnalyzer(t *testing.T) {
-	if _, err := exec.LookPath("systemd-analyze"); err != nil && os.Getenv("CELLPOST_NO_SKIP") == "" {
-		t.Skip("needs systemd-analyze")
-	}
+	_, missing := exec.LookPath("systemd-analyze")
+	harness.Need(t, missing == nil, "systemd-analyze")
 }
 
 func TestTheAgentsExposureIsAtMostTwo(t *testing.T) {

@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/cellpost/cellpost/testrig/harness"
 )
 
 const (
@@ -22,12 +24,7 @@ const (
 	cardBytes = 4096 * mib // QEMU wants a power of two
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = harness.Must
 
 // host runs a program on this machine, from the top of the checkout.
 func host(t *testing.T, argv ...string) string {

@@ -13,14 +13,10 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/cellpost/cellpost/image/bundle"
+	"github.com/cellpost/cellpost/testrig/harness"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = harness.Must
 
 func run(arguments ...string) error {
 	verb, err := kong.Must(&verbs{}).Parse(arguments)
@@ -56,9 +52,8 @@ func TestTheKeyIsKeptInHOME(t *testing.T) {
 
 // ext4 is made as in build/slot.sh.
 func ext4(t *testing.T, size string, names ...string) string {
-	if _, err := exec.LookPath("mke2fs"); err != nil && os.Getenv("CELLPOST_NO_SKIP") == "" {
-		t.Skip(err)
-	}
+	_, missing := exec.LookPath("mke2fs")
+	harness.Need(t, missing == nil, "mke2fs")
 	dir, path := t.TempDir(), filepath.Join(t.TempDir(), "slot.img")
 	for _, name := range names {
 		must(t, os.WriteFile(filepath.Join(dir, name), make([]byte, 1<<20), 0o600))
