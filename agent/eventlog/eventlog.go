@@ -214,8 +214,8 @@ func (l *Log) Ack(tx *store.Tx, id string) (Position, bool) {
 		return 0, false
 	}
 	state.Put(tx, book)
-	if took := l.consumers.Acked; took != nil {
-		tx.AfterSync(func() { took(l.wall.Stamp().Sub(event.TS)) })
+	if took, appended := l.consumers.Acked, event.TS; took != nil {
+		tx.Afterwards(func() { took(l.wall.Stamp().Sub(appended)) })
 	}
 	return at, true
 }

@@ -5,7 +5,7 @@ import (
 	"github.com/cellpost/cellpost/agent/store"
 )
 
-const readAhead = 128
+const readAhead = 256
 
 // Entry is an event, ready to publish but for its DeviceID.
 type Entry struct {

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"sync/atomic"
 	"time"
@@ -32,6 +33,10 @@ const memoryLimit = 48 << 20
 // Serve is the agent: it runs a gateway on this machine until ctx ends. Asked to
 // restart, it stops as cleanly, and then runs this program again in its place.
 func Serve(ctx context.Context, c *config.Config, log *slog.Logger) error {
+	// A message goes from one goroutine to the next, and waking another thread for each costs more than the work.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
+	}
 	return serveThen(ctx, c, log, (*process).runAgain)
 }
 

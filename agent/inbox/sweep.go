@@ -3,6 +3,7 @@ package inbox
 import (
 	"context"
 	"maps"
+	"runtime"
 	"slices"
 	"time"
 
@@ -78,6 +79,7 @@ func (in *Inbox) sweep(ctx context.Context, from *modem.Modem, memories []modem.
 	if err := in.Store.Flush(); err != nil {
 		return err
 	}
+	runtime.Gosched() // the events go out first: nobody waits for the delete
 	return from.Delete(ctx, listing)
 }
 

@@ -17,6 +17,7 @@ type coalescing struct {
 	mu      sync.Mutex
 	drained *sync.Cond
 	waiting []byte
+	spare   []byte // the last write's buffer
 	writing bool
 	failure error
 }
@@ -49,7 +50,7 @@ func (c *coalescing) flush() {
 	defer c.mu.Unlock()
 	for len(c.waiting) > 0 && c.failure == nil {
 		packets := c.waiting
-		c.waiting = nil
+		c.waiting = c.spare[:0]
 		c.drained.Broadcast()
 		c.mu.Unlock()
 		err := c.Conn.SetWriteDeadline(time.Now().Add(pubackTimeout))
@@ -60,7 +61,7 @@ func (c *coalescing) flush() {
 			c.Conn.Close() // so that the reader says so
 		}
 		c.mu.Lock()
-		c.failure = err
+		c.failure, c.spare = err, packets
 	}
 	c.writing = false
 	c.drained.Broadcast()

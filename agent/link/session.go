@@ -102,6 +102,11 @@ func (l *Link) connect(ctx context.Context, credentials Credentials) (*Session, 
 }
 
 func (s *Session) await(ctx context.Context, token mqtt.Token, limit time.Duration) error {
+	select {
+	case <-token.Done(): // in a burst, as a rule
+		return token.Error()
+	default:
+	}
 	timer := time.NewTimer(limit)
 	defer timer.Stop()
 	select {

@@ -3,6 +3,7 @@ package modem
 import (
 	"cmp"
 	"context"
+	"encoding/hex"
 	"fmt"
 	"math"
 	"slices"
@@ -130,11 +131,8 @@ func parseListing(memory Memory, lines []string) []Stored {
 // isWhole checks a PDU against its heading, whose length leaves out the
 // service centre's address.
 func isWhole(hexPDU string, octets int) bool {
-	var centre int
-	if _, err := fmt.Sscanf(hexPDU, "%2x", &centre); err != nil || strings.Trim(hexPDU, "0123456789ABCDEFabcdef") != "" {
-		return false
-	}
-	return len(hexPDU) == 2*(1+centre+octets)
+	raw, err := hex.DecodeString(hexPDU)
+	return err == nil && len(raw) > 0 && len(raw) == 1+int(raw[0])+octets
 }
 
 // Delete frees the slots of a listing's Messages. After an error, list again:

@@ -22,8 +22,12 @@ func (c *cache) get(key string) (value []byte, known bool) {
 
 func (c *cache) put(key string, value []byte) {
 	const perEntry = 64
-	if c.young == nil || c.bytes > cacheBytes {
-		c.young, c.old, c.bytes = map[string][]byte{}, c.young, 0
+	if c.bytes > cacheBytes {
+		clear(c.old)
+		c.young, c.old, c.bytes = c.old, c.young, 0
+	}
+	if c.young == nil {
+		c.young = map[string][]byte{}
 	}
 	c.young[key] = value
 	c.bytes += len(key) + len(value) + perEntry

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"maps"
+	"runtime"
 	"time"
 
 	"github.com/cellpost/cellpost/agent/watchdog"
@@ -193,6 +194,7 @@ func (s *Store) commit(batch *Commit, toReserve bool) (rotated bool) {
 		notify()
 	}
 	close(batch.done)
+	runtime.Gosched() // whoever waited goes before what nobody waits for
 	for _, notify := range batch.later {
 		notify()
 	}

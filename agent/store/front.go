@@ -2,8 +2,12 @@ package store
 
 import "slices"
 
-// lookAhead is how many keys one scan finds for a table's front.
-const lookAhead = 64
+const (
+	// lookAhead is how many keys one scan finds for a table's front.
+	lookAhead = 256
+	// grownFront bounds a front that keys are put into, since each copies it.
+	grownFront = 32
+)
 
 // front is what is known of where a table's live keys begin. Without it each
 // look at a queue would open every one of Badger's tables, and crawl over the
@@ -29,9 +33,9 @@ func (f front) with(key string, live bool) (changed front, differs bool) {
 		f.keys = slices.Concat(f.keys[:at], f.keys[at+1:])
 	default:
 		f.keys = slices.Concat(f.keys[:at], []string{key}, f.keys[at:])
-	}
-	if len(f.keys) > lookAhead {
-		f = front{keys: f.keys[:lookAhead], rest: f.keys[lookAhead]}
+		if len(f.keys) > grownFront {
+			f = front{keys: f.keys[:grownFront], rest: f.keys[grownFront]}
+		}
 	}
 	return f, true
 }
@@ -43,13 +47,6 @@ func (tx *Tx) front(table string) front {
 	return tx.store.fronts[table]
 }
 
-func (tx *Tx) setFront(table string, f front) {
-	if tx.fronts == nil {
-		tx.fronts = map[string]front{}
-	}
-	tx.fronts[table] = f
-}
-
 // keys lists up to limit live keys of a table, in order, starting at from.
 func (tx *Tx) keys(table, from string, limit int) []string {
 	f := tx.front(table)
@@ -59,7 +56,7 @@ func (tx *Tx) keys(table, from string, limit int) []string {
 		} else {
 			f.whole = true
 		}
-		tx.setFront(table, f)
+		tx.fronts[table] = f
 	}
 	at, _ := slices.BinarySearch(f.keys, from)
 	known := f.keys[at:min(len(f.keys), at+max(limit, 0))]

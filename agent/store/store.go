@@ -64,6 +64,7 @@ type Store struct {
 	snapshot *badger.Txn // all that is synced; reading it never waits for a sync
 	batches  []*Commit   // staged on top of it, oldest first
 	fronts   map[string]front
+	tx       Tx    // the one that is running; the next reuses its maps
 	cache    cache // of the snapshot
 	space    space
 	reserve  *reserve // synced too, and newer than the snapshot
@@ -150,7 +151,7 @@ func (s *Store) run(change func(*Tx) error) (tx *Tx, err error) {
 			err = &Fault{Cause: fmt.Sprint(cause)}
 		}
 	}()
-	tx = &Tx{store: s, now: s.Now()}
+	tx = s.begin()
 	return tx, change(tx)
 }
 

@@ -2,9 +2,9 @@ package store
 
 import (
 	"encoding/binary"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"github.com/segmentio/encoding/json"
 
 	"github.com/cellpost/cellpost/agent/protocol"
 )
@@ -24,13 +24,14 @@ func NewTable[V any](name string) Table[V] {
 	return Table[V]{prefix: name + "/"}
 }
 
-// Get returns a record, or the zero value and false.
+// Get returns a record, or the zero value and false. Raw JSON in it must not be changed.
 func (t Table[V]) Get(tx *Tx, key string) (record V, found bool) {
 	value := tx.get(t.prefix + key)
 	if value == nil {
 		return record, false
 	}
-	if err := json.Unmarshal(value, &record); err != nil {
+	// A message is read a dozen times on its way, and this decoder is six times as fast as the standard one.
+	if _, err := json.Parse(value, &record, json.DontCopyRawMessage); err != nil {
 		panic(fmt.Sprintf("a record of table %s is unreadable: %v", t.prefix, err))
 	}
 	return record, true

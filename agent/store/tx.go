@@ -23,6 +23,22 @@ type Tx struct {
 // readError is a failure of the disk, not of the transaction.
 type readError struct{ error }
 
+// begin is for a caller that holds s.mu.
+func (s *Store) begin() *Tx {
+	s.tx = Tx{store: s, now: s.Now(), changes: changes{writes: emptied(s.tx.writes)}, fronts: emptied(s.tx.fronts)}
+	return &s.tx
+}
+
+// emptied lets a large map go, since each later use would pay for its size.
+func emptied[V any](used map[string]V) map[string]V {
+	const worthKeeping = 24
+	if used == nil || len(used) > worthKeeping {
+		return map[string]V{}
+	}
+	clear(used)
+	return used
+}
+
 // Now is the running time at which the transaction began.
 func (tx *Tx) Now() clock.Instant { return tx.now }
 
@@ -73,9 +89,6 @@ func (tx *Tx) get(key string) []byte {
 }
 
 func (tx *Tx) put(table, key string, value []byte) {
-	if tx.writes == nil {
-		tx.writes = map[string][]byte{}
-	}
 	full := table + key
 	if old, rewritten := tx.writes[full]; rewritten {
 		tx.bytes -= len(full) + len(old)
@@ -86,7 +99,7 @@ func (tx *Tx) put(table, key string, value []byte) {
 		panic("the transaction is too large")
 	}
 	if f, moved := tx.front(table).with(key, value != nil); moved {
-		tx.setFront(table, f)
+		tx.fronts[table] = f
 	}
 }
 
