@@ -27,8 +27,9 @@ import (
 	"github.com/cellpost/cellpost/agent/watchdog"
 )
 
-// memoryLimit makes the collector work harder rather than let a backlog fill a Pi Zero.
-const memoryLimit = 48 << 20
+// memoryLimit makes the collector work harder rather than let a backlog fill a Pi Zero. Half of
+// it can be the buffers that Badger keeps for writing tables.
+const memoryLimit = 56 << 20
 
 // Serve is the agent: it runs a gateway on this machine until ctx ends. Asked to
 // restart, it stops as cleanly, and then runs this program again in its place.

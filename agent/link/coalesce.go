@@ -2,6 +2,7 @@ package link
 
 import (
 	"net"
+	"runtime"
 	"sync"
 	"time"
 )
@@ -46,6 +47,7 @@ func (c *coalescing) Write(packet []byte) (int, error) {
 }
 
 func (c *coalescing) flush() {
+	runtime.Gosched() // for whoever has more packets ready
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for len(c.waiting) > 0 && c.failure == nil {

@@ -185,6 +185,7 @@ func (s *Store) badgerOptions(dir string) badger.Options {
 		WithMaxLevels(2).
 		WithBaseTableSize(256 << 10). // each costs 3 MB of garbage to write, but Badger keeps eight buffers of several times this
 		WithBlockCacheSize(2 << 20).
+		WithBloomFalsePositive(0.001). // each new key is looked for in dozens of tables
 		WithCompression(options.Snappy).
 		WithChecksumVerificationMode(options.OnBlockRead).
 		WithNumCompactors(0).

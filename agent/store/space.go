@@ -1,11 +1,8 @@
 package store
 
 import (
-	"bufio"
-	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -141,34 +138,4 @@ func allocate(path string, size int64) error {
 	}
 	defer file.Close()
 	return unix.Fallocate(int(file.Fd()), 0, 0, size)
-}
-
-// advise gives the kernel a hint about Badger's mappings of the files whose path
-// ends so. The hint must do no harm elsewhere, since a mapping can go meanwhile.
-func advise(pathSuffix string, hint uintptr) {
-	mappings, err := os.Open("/proc/self/maps")
-	if err != nil {
-		return
-	}
-	defer mappings.Close()
-	for lines := bufio.NewScanner(mappings); lines.Scan(); {
-		var from, to uintptr
-		if !strings.HasSuffix(lines.Text(), pathSuffix) {
-			continue
-		}
-		if _, err := fmt.Sscanf(lines.Text(), "%x-%x", &from, &to); err == nil {
-			_, _, _ = unix.Syscall(unix.SYS_MADVISE, from, to-from, hint)
-		}
-	}
-}
-
-// shedTables gives the tables' pages back once too many are resident, as all are
-// after Badger has written or read them.
-func shedTables() {
-	const mostMappedBytes = 32 << 20 // the program's own code included
-	var size, resident, mapped int
-	statm, _ := os.ReadFile("/proc/self/statm")
-	if _, err := fmt.Sscan(string(statm), &size, &resident, &mapped); err == nil && mapped*os.Getpagesize() > mostMappedBytes {
-		advise(".sst", unix.MADV_PAGEOUT)
-	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+
 	"github.com/segmentio/encoding/json"
 
 	"github.com/cellpost/cellpost/agent/protocol"

@@ -23,7 +23,7 @@ const (
 	eraseGrace       = time.Minute
 	eraseAtCloseUpTo = 16 << 20 // a larger store would hold up the stop
 	// Space is given back outside the budget once a quarter of it, at a guess, is dead.
-	deletedKeyBytes = 64
+	deletedKeyBytes = 128
 	worthReclaiming = 1 << 20
 	eraseKey        = "store/erase"
 )
@@ -61,8 +61,8 @@ func (u *upkeep) committed(batch *changes, rotated bool) {
 		u.dirtySince = time.Now()
 	}
 	if rotated {
-		shedTables()
 		u.compactIfDue()
+		u.shed()
 	}
 }
 
@@ -81,14 +81,14 @@ func (u *upkeep) measure() (bytes int64, fresh int, room bool) {
 // every read a little, while each compaction rewrites everything.
 func (u *upkeep) compactIfDue() {
 	bytes, fresh, room := u.measure()
-	if fresh < min(4+int(bytes>>20), 48) || !room || !u.compacting.CompareAndSwap(false, true) {
+	if fresh < min(4+int(bytes>>20), 64) || !room || !u.compacting.CompareAndSwap(false, true) {
 		return
 	}
 	u.deleted = 0
 	u.background.Go(func() {
 		defer u.compacting.Store(false)
 		awaitFlush(u.store.dir) // the log that has just ended
-		if err := rewriting(func() error { return u.store.db.Flatten(1) }); err != nil {
+		if err := u.rewriting(func() error { return u.store.db.Flatten(1) }); err != nil {
 			u.store.log.Error("compaction failed", "error", err)
 		}
 		u.measure()
@@ -107,7 +107,7 @@ func (u *upkeep) beforeCommit() {
 }
 
 // rewriting runs work that goes through every table, keeping few of them resident.
-func rewriting(work func() error) error {
+func (u *upkeep) rewriting(work func() error) error {
 	ended := make(chan error)
 	go func() { ended <- work() }()
 	ticker := time.NewTicker(20 * time.Millisecond)
@@ -117,9 +117,16 @@ func rewriting(work func() error) error {
 		case err := <-ended:
 			return err
 		case <-ticker.C:
-			shedTables()
+			u.shed()
 		}
 	}
+}
+
+func (u *upkeep) shed() {
+	u.store.mu.Lock()
+	bytes := u.store.space.tableBytes
+	u.store.mu.Unlock()
+	shedTables(bytes)
 }
 
 // eraseIfDue returns how long to wait before asking again.
@@ -164,7 +171,7 @@ func (u *upkeep) erase() bool {
 	if _, _, room := u.measure(); !room || !u.store.checkpoint(map[string][]byte{eraseKey: {0}}) {
 		return false
 	}
-	err := errors.Join(rewriting(func() error { return u.store.db.DropPrefix([]byte(eraseKey)) }), u.store.wal.close())
+	err := errors.Join(u.rewriting(func() error { return u.store.db.DropPrefix([]byte(eraseKey)) }), u.store.wal.close())
 	u.measure()
 	u.store.mu.Lock()
 	defer u.store.mu.Unlock()

@@ -36,6 +36,7 @@ type pileUp struct {
 	peak                          float64
 	firstOut                      time.Duration
 	drain, plainRate              float64 // a second
+	drainBusy                     float64 // the share of a core that the gateway took meanwhile
 	emptyDisk, fullDisk, diskLeft float64
 }
 
@@ -71,10 +72,11 @@ func (b *bench) backlog(ctx context.Context) error {
 	row("Drained at, and from a plain publisher", showTimes(goalDrain), func(p pileUp) string {
 		return judged(fmt.Sprintf("%s against %s, %s", showRate(p.drain), showRate(p.plainRate), showTimes(p.drain/p.plainRate)), p.drain >= goalDrain*p.plainRate)
 	})
+	row("The gateway's CPU meanwhile, of one core", absent, func(p pileUp) string { return fmt.Sprintf("%.0f%%", 100*p.drainBusy) })
 	row("Disk when empty, full and drained", showTimes(goalDiskLeft)+" of the growth", func(p pileUp) string {
 		return judged(showBytes(p.emptyDisk)+", "+showBytes(p.fullDisk)+", "+showBytes(p.diskLeft), p.stillTaken() <= goalDiskLeft)
 	})
-	b.note("The broker is cut off while the events come. A message's cost is that of the last tenth of them. The plain publisher has its events ready "+
+	b.note("The broker is cut off while the events come. A message's cost is that of the last quarter of them. The plain publisher has its events ready "+
 		"in memory, and the same subscriber acks each. The disk is read up to %v after the drain, and still holds the fingerprints that retention.ids keeps.", diskWait)
 	return nil
 }
@@ -104,7 +106,7 @@ func (b *bench) pileUp(ctx context.Context, p *pileUp) error {
 func (b *bench) fill(ctx context.Context, c *cellpost, p *pileUp) error {
 	c.proxy.Cut()
 	p.emptyDisk = spaceUsedBy(c.agent.DataDir)
-	last := p.size / 10
+	last := p.size / 4 // long enough to take in a compaction
 	early, err := c.queueEvents(ctx, p.size-last, p.size-last)
 	if err != nil {
 		return err
@@ -144,9 +146,11 @@ func (c *cellpost) drain(ctx context.Context, p *pileUp) error {
 	if err := c.launch(); err != nil {
 		return err
 	}
-	if err := c.settle(ctx); err != nil {
+	used, err := costOf(c, func() error { return c.settle(ctx) })
+	if err != nil {
 		return err
 	}
+	p.drainBusy = used.cpu.Seconds() / used.elapsed.Seconds()
 	first, last := c.handedOff.span()
 	p.firstOut, p.drain = first.Sub(began), float64(p.size)/last.Sub(first).Seconds()
 	return c.awaitAcks(ctx)

@@ -64,7 +64,9 @@ func TestEachTargetIsAgainstItsOwnPeer(t *testing.T) {
 		{"In delay added on USB", "syncs <&>", 0.004, 0.5, true},
 		{"Out delay added on USB", "stores", 0.8, 0.5, false},
 		{"In rate on USB", "careless", 3, 2, true},
+		{"In rate on USB", "stores", 6, 2, true},
 		{"Out rate on USB", "careless", 3, 4, false},
+		{"Out rate on USB", "stores", 6, 4, true},
 		{"In delay added on UART", "stores", 0.4, 0.5, true},
 		{"Out delay added on UART", "stores", 0.4, 0.5, true},
 		{"In rate on UART", "the line", 0.75, 0.9, false},
@@ -106,5 +108,11 @@ func TestTheChartIsWellFormed(t *testing.T) {
 	}
 	if want := 4 * 8; bars != want {
 		t.Errorf("%d bars, want %d", bars, want)
+	}
+}
+
+func TestOneOddRoundDoesNotMoveAFigure(t *testing.T) {
+	if got := middle([]spread{{2, 1, 3}, {90, 80, 100}, {1, 1, 1}}); got != (spread{2, 1, 3}) {
+		t.Errorf("got %v", got)
 	}
 }

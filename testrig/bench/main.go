@@ -20,6 +20,7 @@
 // whole PDU at the modem. Each is the mean of the middle half of single messages, sent
 // at uneven intervals. A rate is a burst's size over the time from its offer to its last
 // message, likewise of up to seven bursts; a slow gateway or line gets smaller and fewer.
+// In the speed section the gateways take turns, and each figure is that of the middle round.
 //
 // The line's own time is that of the shortest dialogue that stores a message first.
 // A slow card is played by strace, which holds each of the real binary's syncs back.
@@ -56,6 +57,7 @@ import (
 
 type flags struct {
 	Sections []string      `default:"speed,wide,stock,faults,idle,bytes,backlog" enum:"speed,wide,stock,faults,idle,bytes,backlog,endurance" help:"What to measure; endurance is the other choice."`
+	Rounds   int           `default:"3" help:"speed: how often each gateway takes its turn."`
 	Samples  int           `default:"60" help:"Single messages for each delay; fewer where that would be slow."`
 	Burst    int           `default:"500" help:"Messages for each rate; fewer where that would be slow."`
 	Load     int           `default:"100000" help:"wide: messages scheduled or retrying. A tenth as many await reports, and a twentieth are half-assembled."`
@@ -72,7 +74,7 @@ type flags struct {
 func (f flags) Validate() error {
 	const fewest = 20 // of which parts are taken
 	switch {
-	case min(f.Samples, f.Burst, f.Singles, f.Idle, f.Endure) < 1 || f.Watch <= 0:
+	case min(f.Rounds, f.Samples, f.Burst, f.Singles, f.Idle, f.Endure) < 1 || f.Watch <= 0:
 		return errors.New("counts and times must be positive")
 	case slices.Min(append([]int{f.Load}, f.Backlog...)) < fewest:
 		return fmt.Errorf("--load and --backlog must be at least %d", fewest)

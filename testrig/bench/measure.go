@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -41,6 +42,10 @@ func spreadOf(figures []float64) spread {
 		sum += figure
 	}
 	return spread{sum / float64(len(middle)), middle[0], middle[len(middle)-1]}
+}
+
+func middle(spreads []spread) spread {
+	return slices.SortedFunc(slices.Values(spreads), func(a, b spread) int { return cmp.Compare(a.typical, b.typical) })[len(spreads)/2]
 }
 
 func (s spread) show(unit func(float64) string) string {

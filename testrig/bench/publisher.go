@@ -9,15 +9,15 @@ import (
 	"github.com/cellpost/cellpost/testrig/harness"
 )
 
-// plainPublisherRate is what the subscriber takes from a client with nothing else to do.
+// plainPublisherRate is what the subscriber takes from a client that keeps to the
+// protocol's window, and has nothing else to do.
 func (b *bench) plainPublisherRate(ctx context.Context, count int) (rate float64, err error) {
 	err = b.onStand(ctx, usb.options(), func(s *stand) error {
 		c, err := b.installCellpost(s, overMQTT) // and never started
 		if err != nil {
 			return err
 		}
-		const mostUnacked = 500 // Mosquitto drops what is over 1,000
-		window := make(chan struct{}, mostUnacked)
+		window := make(chan struct{}, protocol.EventWindow)
 		publisher, err := c.subscribe(protocol.ChannelAcks, func(*harness.Subscriber, []byte) { <-window })
 		if err != nil {
 			return err

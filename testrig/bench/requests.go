@@ -134,9 +134,12 @@ func (b *bench) requests(ctx context.Context) error {
 }
 
 func (b *bench) timeRequests(ctx context.Context, c *cellpost, counters []counter, table *requestTable) error {
-	const samplesFor = 100 * time.Millisecond
+	const samplesFor = 300 * time.Millisecond
 	var failures []error
 	for _, at := range counters {
+		if _, err := c.timeRequest(ctx, at.ask, allRequests[0]); err != nil { // the first waits for a backend's greeting
+			return during(at.name, err)
+		}
 		var column []string
 		for _, r := range allRequests {
 			delay, err := b.typicalDelay(ctx, effort{delay: samplesFor}, func() (time.Duration, error) { return c.timeRequest(ctx, at.ask, r) })

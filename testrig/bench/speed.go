@@ -56,8 +56,8 @@ func (b *bench) clock(ctx context.Context, who *entrant, e effort) error {
 	}))
 }
 
-func (b *bench) speed(ctx context.Context) error {
-	all := entrants(b.present([]gateway{ours}, tunedPeers))
+// timeEach times each entrant once.
+func (b *bench) timeEach(ctx context.Context, all []entrant) error {
 	err := sideBySide(all, func(i int, who entrant) error {
 		if !who.sleeps {
 			return nil
@@ -69,7 +69,34 @@ func (b *bench) speed(ctx context.Context) error {
 			err = b.clock(ctx, &all[i], tunedEffort)
 		}
 	}
-	if err != nil {
+	return err
+}
+
+// middleRounds gives each figure as the round in the middle had it. A machine's own speed
+// drifts, and one round would set a gateway's good moment against another's bad one.
+func (b *bench) middleRounds(ctx context.Context, all []entrant) error {
+	rounds := make([][]entrant, b.Rounds)
+	for i := range rounds {
+		rounds[i] = slices.Clone(all)
+		if err := b.timeEach(ctx, rounds[i]); err != nil {
+			return err
+		}
+	}
+	for i := range all {
+		for way := range bothWays {
+			var delays, rates []spread
+			for _, one := range rounds {
+				delays, rates = append(delays, one[i].paces[way].delay), append(rates, one[i].paces[way].rate)
+			}
+			all[i].paces[way] = pace{delay: middle(delays), rate: middle(rates)}
+		}
+	}
+	return nil
+}
+
+func (b *bench) speed(ctx context.Context) (err error) {
+	all := entrants(b.present([]gateway{ours}, tunedPeers))
+	if err := b.middleRounds(ctx, all); err != nil {
 		return err
 	}
 	for onLine := range slices.Chunk(all, len(all)/2) {

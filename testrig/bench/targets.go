@@ -45,13 +45,27 @@ func (r race) verdicts() (all []verdict) {
 	for way, direction := range bothWays {
 		if r.line.paced() {
 			all = append(all, lineRateVerdict(way, r.ours, r.own))
-		} else if len(r.peers) > 0 {
-			best := slices.MaxFunc(r.peers, func(a, b entrant) int { return cmp.Compare(a.paces[way].rate.typical, b.paces[way].rate.typical) })
-			ratio := r.ours[way].rate.typical / best.paces[way].rate.typical
-			all = append(all, verdict{direction.name + " rate on " + r.line.name, best.name, ratio, goalUSBRate[way], ratio >= goalUSBRate[way]})
+		} else {
+			for _, best := range r.fastest(way) {
+				ratio := r.ours[way].rate.typical / best.paces[way].rate.typical
+				all = append(all, verdict{direction.name + " rate on " + r.line.name, best.name, ratio, goalUSBRate[way], ratio >= goalUSBRate[way]})
+			}
 		}
 	}
 	return all
+}
+
+// fastest returns the peer with the best rate and, if that stores nothing, the best that does.
+func (r race) fastest(way int) (best []entrant) {
+	byRate := func(a, b entrant) int { return cmp.Compare(b.paces[way].rate.typical, a.paces[way].rate.typical) }
+	for i, peer := range slices.SortedFunc(slices.Values(r.peers), byRate) {
+		if peer.stores {
+			return append(best, peer)
+		} else if i == 0 {
+			best = append(best, peer)
+		}
+	}
+	return best
 }
 
 // added is a delay beyond the line's own, in seconds.
