@@ -8,7 +8,6 @@ package command
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"log/slog"
 	"strconv"
 	"strings"
@@ -276,36 +275,4 @@ func (e *Entrance) present(tx *store.Tx, id string, first record) Fields {
 		Final bool            `json:"final"`
 		Error *protocol.Error `json:"error,omitempty"`
 	}{!running.Has(tx, id), first.Error})
-}
-
-// Fields are the members of a result.
-type Fields map[string]json.RawMessage
-
-// FieldsOf takes the JSON members of a struct.
-func FieldsOf[T any](answer T) Fields {
-	fields := Fields{}
-	text, err := protocol.Marshal(answer)
-	if err == nil {
-		err = json.Unmarshal(text, &fields)
-	}
-	if err != nil {
-		panic(err)
-	}
-	return fields
-}
-
-// result is a protocol.Result with the answer's fields beside its own.
-type result struct {
-	protocol.Result
-	fields Fields
-}
-
-func (r result) MarshalJSON() ([]byte, error) {
-	members := FieldsOf(r.Result)
-	for name, value := range r.fields {
-		if _, ours := members[name]; !ours {
-			members[name] = value
-		}
-	}
-	return protocol.Marshal(members)
 }
