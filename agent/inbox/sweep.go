@@ -3,7 +3,6 @@ package inbox
 import (
 	"context"
 	"maps"
-	"runtime"
 	"slices"
 	"time"
 
@@ -18,6 +17,8 @@ const (
 	sweepEvery = time.Minute
 	// readings is how often a listing is read before its doubtful PDUs are left for later.
 	readings = 3
+	// headStart lets a lone message's event go out before its delete, which nobody waits for.
+	headStart = time.Millisecond
 )
 
 func (in *Inbox) sweepLoop(ctx context.Context) {
@@ -79,7 +80,9 @@ func (in *Inbox) sweep(ctx context.Context, from *modem.Modem, memories []modem.
 	if err := in.Store.Flush(); err != nil {
 		return err
 	}
-	runtime.Gosched() // the events go out first: nobody waits for the delete
+	if len(arrivals) == 1 {
+		clock.Sleep(ctx, headStart)
+	}
 	return from.Delete(ctx, listing)
 }
 

@@ -47,7 +47,6 @@ func (c *coalescing) Write(packet []byte) (int, error) {
 }
 
 func (c *coalescing) flush() {
-	runtime.Gosched() // for whoever has more packets ready
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for len(c.waiting) > 0 && c.failure == nil {
@@ -62,6 +61,7 @@ func (c *coalescing) flush() {
 		if err != nil {
 			c.Conn.Close() // so that the reader says so
 		}
+		runtime.Gosched() // for whoever has more packets ready
 		c.mu.Lock()
 		c.failure, c.spare = err, packets
 	}

@@ -27,11 +27,14 @@ const messagesPerFault = 10
 
 // jumpingClock adds to the agent's wall clock as many seconds as a file's
 // modification time has.
-var jumpingClock = edit{"agent/gateway/serve.go", "p.Machine = machine", `p.Machine = machine
-	p.Machine.Now = func() time.Time {
+var jumpingClock = []edit{
+	{"agent/gateway/machine.go", "Now: clock.System,", "Now: clock.Jumping,"},
+	{"agent/clock/clock.go", "\"time\"\n)", `"time"; "os")
+	func Jumping() time.Time {
 		file, _ := os.Stat(os.Getenv("CLOCK_OFFSET_FILE"))
 		return time.Now().Add(time.Duration(file.ModTime().Unix()) * time.Second)
-	}`}
+	}`},
+}
 
 type chaos struct {
 	*stage
@@ -190,7 +193,7 @@ func TestChaos(t *testing.T) {
 		t.Logf("seed %d; repeat with -run '%s' -seed %[1]d -faults %[3]d", chosen, t.Name(), *faults)
 		c := &chaos{random: rand.New(rand.NewPCG(chosen, 0)), toLose: map[string]int{}, offset: filepath.Join(t.TempDir(), "offset")}
 		p := props{
-			binary: variant(t, jumpingClock), broker: b,
+			binary: variant(t, jumpingClock...), broker: b,
 			modem: modemsim.Options{BootTime: 40 * time.Millisecond, SIMLoadTime: 10 * time.Millisecond, RegisterTime: 10 * time.Millisecond, SendDelay: time.Millisecond, ReportDelay: 5 * time.Millisecond},
 			settings: append([]string{
 				`modem.send_timeout = "500ms"`, `modem.probe_interval = "1s"`, `mqtt.keepalive = "1s"`, `mqtt.heartbeat = "1s"`,
