@@ -1,15 +1,20 @@
 package harness
 
 import (
+	"bufio"
+	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"net"
+	"net/url"
 	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
 
+	"github.com/cellpost/cellpost/agent/link"
 	"github.com/cellpost/cellpost/agent/protocol"
 )
 
@@ -33,7 +38,8 @@ func Subscribe(login Login, filter string, receive func(s *Subscriber, topic str
 	const limit = 10 * time.Second
 	s := &Subscriber{mqtt.NewClient(mqtt.NewClientOptions().
 		AddBroker(login.URL).SetUsername(login.Username).SetPassword(login.Password).SetTLSConfig(login.TLS).
-		SetClientID("rig-" + rand.Text()[:8]).SetLogger(slog.New(slog.DiscardHandler)).SetProtocolVersion(4).SetAutoReconnect(false).SetConnectTimeout(limit))}
+		SetClientID("rig-" + rand.Text()[:8]).SetLogger(slog.New(slog.DiscardHandler)).SetProtocolVersion(4).SetAutoReconnect(false).SetConnectTimeout(limit).
+		SetCustomOpenConnectionFn(dialBuffered))}
 	token := s.client.Connect()
 	if token.Wait(); token.Error() == nil {
 		token = s.client.Subscribe(filter, 1, func(_ mqtt.Client, m mqtt.Message) { receive(s, m.Topic(), m.Payload()) })
@@ -65,3 +71,20 @@ func AckFor(event protocol.Event) []byte {
 
 // Close disconnects.
 func (s *Subscriber) Close() { s.client.Disconnect(100) }
+
+// buffered spares a system call for each byte of a packet's header, which is how paho
+// reads. A subscriber shares the machine with the gateway that it watches.
+type buffered struct {
+	net.Conn
+	reader *bufio.Reader
+}
+
+func (b buffered) Read(p []byte) (int, error) { return b.reader.Read(p) }
+
+func dialBuffered(broker *url.URL, options mqtt.ClientOptions) (net.Conn, error) {
+	conn, err := link.Dial(context.Background(), broker, options.TLSConfig)
+	if err != nil {
+		return nil, err
+	}
+	return buffered{conn, bufio.NewReader(conn)}, nil
+}
