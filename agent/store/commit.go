@@ -130,7 +130,7 @@ func (s *Store) commitLoop() {
 		if time.Since(lastCommit) < attestFor {
 			wait = min(wait, attestEvery)
 		}
-		timer.Reset(min(wait, upkeep.eraseIfDue(lastCommit)))
+		timer.Reset(min(wait, upkeep.eraseIfDue(lastCommit), upkeep.trimIfDue()))
 		select {
 		case <-s.wake:
 		case <-timer.C:

@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -26,6 +27,8 @@ const (
 	deletedKeyBytes = 128
 	worthReclaiming = 1 << 20
 	eraseKey        = "store/erase"
+	// buffersLinger is how long Badger takes to let go of the buffers that it wrote tables with.
+	buffersLinger = 20 * time.Second
 )
 
 var whileShort = retry.Backoff{First: time.Second, Cap: eraseLatest}
@@ -39,6 +42,7 @@ type upkeep struct {
 	dirtySince time.Time // zero if nothing waits to be erased
 	spentUntil time.Time // the budget for erasing
 	deleted    int64     // keys, since the tables were last rewritten
+	trimAt     time.Time // zero unless an erasure has left garbage
 	inVain     int       // erasures since the disk last had room
 }
 
@@ -180,8 +184,22 @@ func (u *upkeep) erase() bool {
 		return false
 	}
 	u.store.space.adoptNewestLog()
-	u.dirtySince, u.deleted = time.Time{}, 0
+	u.dirtySince, u.deleted, u.trimAt = time.Time{}, 0, time.Now().Add(buffersLinger)
 	return true
+}
+
+// trimIfDue gives an erasure's megabytes back, which an idle agent would else keep
+// for minutes. It returns how long to wait before asking again.
+func (u *upkeep) trimIfDue() time.Duration {
+	if u.trimAt.IsZero() {
+		return eraseLatest
+	}
+	if wait := time.Until(u.trimAt); wait > 0 {
+		return wait
+	}
+	u.trimAt = time.Time{}
+	debug.FreeOSMemory()
+	return eraseLatest
 }
 
 func (u *upkeep) finish() {
