@@ -28,6 +28,8 @@ func TestAProvisionedCard(t *testing.T) {
 	key, sshAddress := b.provisionSSH()
 	b.put("ca.pem", authority(t))
 	b.provision(fmt.Sprintf("console.password = %q", password), `fallback.ca_file = "ca.pem"`)
+	b.put("cellpost.toml~", password) // an editor's copy, which stays in the free blocks
+	host(t, "mdel", "-i", b.card.fat(), "::cellpost.toml~")
 	b.boot()
 
 	b.step("carries an SMS each way", func(*testing.T) { b.roundTrip(b.modem) })
