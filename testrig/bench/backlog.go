@@ -66,14 +66,14 @@ func (b *bench) backlog(ctx context.Context) error {
 	}
 	row("Filled at", absent, func(p pileUp) string { return showRate(float64(p.size) / p.fill.Seconds()) })
 	row("Peak resident", "96 MB up to 100000, then 150 MB", func(p pileUp) string { return judged(showBytes(p.peak), p.peak <= goalPeakResident(p.size)) })
-	row("A message's CPU time, and on an empty store", showTimes(goalCost), func(p pileUp) string { return dearer(p.cost.cpu, p.emptyCost.cpu) })
-	row("A message's time, and on an empty store", showTimes(goalCost), func(p pileUp) string { return dearer(p.cost.elapsed, p.emptyCost.elapsed) })
-	row("From exec after kill -9 to the first event out", goalFirstOut.String(), func(p pileUp) string { return judged(showTime(p.firstOut), p.firstOut <= goalFirstOut) })
-	row("Drained at, and from a plain publisher", showTimes(goalDrain), func(p pileUp) string {
+	row("A message's CPU time, and on an empty store", "at most "+showTimes(goalCost), func(p pileUp) string { return dearer(p.cost.cpu, p.emptyCost.cpu) })
+	row("A message's time, and on an empty store", "at most "+showTimes(goalCost), func(p pileUp) string { return dearer(p.cost.elapsed, p.emptyCost.elapsed) })
+	row("From exec after kill -9 to the first event out", "at most "+goalFirstOut.String(), func(p pileUp) string { return judged(showTime(p.firstOut), p.firstOut <= goalFirstOut) })
+	row("Drained at, and from a plain publisher", "at least "+showTimes(goalDrain), func(p pileUp) string {
 		return judged(fmt.Sprintf("%s against %s, %s", showRate(p.drain), showRate(p.plainRate), showTimes(p.drain/p.plainRate)), p.drain >= goalDrain*p.plainRate)
 	})
 	row("The gateway's CPU meanwhile, of one core", absent, func(p pileUp) string { return fmt.Sprintf("%.0f%%", 100*p.drainBusy) })
-	row("Disk when empty, full and drained", showTimes(goalDiskLeft)+" of the growth", func(p pileUp) string {
+	row("Disk when empty, full and drained", "at most "+showTimes(goalDiskLeft)+" of the growth stays", func(p pileUp) string {
 		return judged(showBytes(p.emptyDisk)+", "+showBytes(p.fullDisk)+", "+showBytes(p.diskLeft), p.stillTaken() <= goalDiskLeft)
 	})
 	b.note("The broker is cut off while the events come. A message's cost is that of the last quarter of them. The plain publisher has its events ready "+

@@ -133,7 +133,11 @@ func (o *ordeal) show(p page) error {
 	p.header(fmt.Sprint(o.total, " messages each way"), "")
 	var doubts int
 	for kind, m := range mishaps {
-		p.row(m.name, fmt.Sprint(o.inflicted[kind]))
+		if o.inflicted[kind] > 0 {
+			p.row(m.name, fmt.Sprint(o.inflicted[kind]))
+		} else {
+			p.row(m.name, "**none: the run was too short**")
+		}
 		if m.doubts {
 			doubts += o.inflicted[kind]
 		}

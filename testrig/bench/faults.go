@@ -14,6 +14,9 @@ import (
 	"github.com/cellpost/cellpost/testrig/modemsim"
 )
 
+// peersTimers is longer than any peer waits before it retries, or gives up on a part.
+const peersTimers = 100 * time.Second
+
 // fault is one row of the table.
 type fault struct {
 	name   string
@@ -47,6 +50,9 @@ func (b *bench) faults(ctx context.Context) error {
 			return err
 		}))
 	})
+	if b.Watch < peersTimers {
+		b.note("**A watch under %v is too short to judge the peers:** \"lost\" may be late, and \"ok\" may yet be doubled.", peersTimers)
+	}
 	columns := []string{"One trial each"}
 	for _, g := range gateways {
 		columns = append(columns, g.name)
@@ -56,7 +62,8 @@ func (b *bench) faults(ctx context.Context) error {
 		b.row(append([]string{f.name}, table[row]...)...)
 	}
 	b.note("A kill is kill -9 of all its processes, and a new start. The outcome is counted %v after messages pass again, and %v after "+
-		"a lost answer. Time to traffic runs from the modem being ready until a message has gone each way; cellpost's goal is %v.", b.Watch, 2*b.Watch, goalRecovery)
+		"a lost answer. Time to traffic runs from the modem being ready until a message has gone each way; cellpost's goal is %v. "+
+		"A kill can race a peer's own write, so a cell may differ between runs.", b.Watch, 2*b.Watch, goalRecovery)
 	return err
 }
 

@@ -17,12 +17,12 @@ type gauge struct {
 	share, slack float64
 }
 
-func showCount(count float64) string { return fmt.Sprintf("%.0f", count) }
+func showCount(count float64) string { return fmt.Sprintf("%.1f", count) }
 
 var gauges = [...]gauge{
 	{"Resident", showBytes, 0.1, 0},
 	{"Goroutines", showCount, 0, 2},
-	{"Descriptors", showCount, 0, 2},
+	{"Descriptors, but for the store's tables", showCount, 0, 2},
 	{"Disk", showBytes, 0.25, 0}, // it follows the rate, by retention.ids
 }
 
@@ -35,9 +35,22 @@ func (c *cellpost) read(ctx context.Context) (reading, error) {
 	value, _, _ = strings.Cut(value, "\n")
 	goroutines, unparsed := strconv.ParseFloat(value, 64)
 	resident, unread := residentOf(c.pids())
-	descriptors, unlisted := os.ReadDir(fmt.Sprintf("/proc/%d/fd", c.agent.PID()))
-	return reading{resident, goroutines, float64(len(descriptors)), spaceUsedBy(c.agent.DataDir)},
+	descriptors, unlisted := descriptorsOf(c.agent.PID())
+	return reading{resident, goroutines, descriptors, spaceUsedBy(c.agent.DataDir)},
 		cmp.Or(unasked, during("go_goroutines", unparsed), unread, unlisted)
+}
+
+// descriptorsOf leaves out the store's tables, which come and go with each compaction. One
+// that had been deleted and was still open would count, and the others show on the disk.
+func descriptorsOf(pid int) (count float64, err error) {
+	dir := fmt.Sprintf("/proc/%d/fd/", pid)
+	descriptors, err := os.ReadDir(dir)
+	for _, descriptor := range descriptors {
+		if file, gone := os.Readlink(dir + descriptor.Name()); gone == nil && !strings.HasSuffix(file, ".sst") {
+			count++
+		}
+	}
+	return count, err
 }
 
 const stretches = 5

@@ -53,3 +53,8 @@ func syncTime(dir string) (seconds float64, err error) {
 	}
 	return spreadOf(times).typical, nil
 }
+
+func inMemory(dir string) bool {
+	var fs unix.Statfs_t
+	return unix.Statfs(dir, &fs) == nil && (fs.Type == unix.TMPFS_MAGIC || fs.Type == unix.RAMFS_MAGIC)
+}

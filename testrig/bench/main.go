@@ -20,6 +20,7 @@
 // whole PDU at the modem. Each is the mean of the middle half of single messages, sent
 // at uneven intervals. A rate is a burst's size over the time from its offer to its last
 // message, likewise of up to seven bursts; a slow gateway or line gets smaller and fewer.
+// A peer's clock starts only when it turns to the first message, so that its polling does not count twice.
 // In the speed section the gateways take turns, and each figure is that of the middle round.
 //
 // The line's own time is that of the shortest dialogue that stores a message first.
@@ -49,6 +50,7 @@ import (
 	"time"
 
 	"github.com/alecthomas/kong"
+	"golang.org/x/sys/unix"
 
 	"github.com/cellpost/cellpost/agent/config"
 	"github.com/cellpost/cellpost/testrig/broker"
@@ -62,10 +64,10 @@ type flags struct {
 	Burst    int           `default:"500" help:"Messages for each rate; fewer where that would be slow."`
 	Load     int           `default:"100000" help:"wide: messages scheduled or retrying. A tenth as many await reports, and a twentieth are half-assembled."`
 	Watch    time.Duration `default:"100s" help:"faults: how long to watch after one; twice that for a lost answer."`
-	Idle     int           `default:"5" help:"idle: minutes to watch."`
+	Idle     int           `default:"5" help:"idle: minutes to watch. The first has the last writes."`
 	Singles  int           `default:"3000" help:"bytes: messages each way."`
 	Backlog  []int         `default:"1000000,100000" help:"backlog: events to queue."`
-	Endure   int           `default:"1000000" help:"endurance: messages each way."`
+	Endure   int           `default:"1000000" help:"endurance: messages each way. A mishap comes about every 30 s, so each kind needs some 200000."`
 	Chart    string        `type:"path" placeholder:"FILE" help:"Draw the speed section in this SVG file."`
 	Dir      string        `default:"/var/tmp" type:"existingdir" help:"Where to work. It must be on a real disk, or syncs cost nothing."`
 }
@@ -78,6 +80,12 @@ func (f flags) Validate() error {
 		return errors.New("counts and times must be positive")
 	case slices.Min(append([]int{f.Load}, f.Backlog...)) < fewest:
 		return fmt.Errorf("--load and --backlog must be at least %d", fewest)
+	case len(f.Sections) == 0:
+		return errors.New("--sections names none")
+	case inMemory(f.Dir):
+		return fmt.Errorf("%s is in memory, where syncs cost nothing; give --dir a folder on a disk", f.Dir)
+	case f.Chart != "" && unix.Access(filepath.Dir(f.Chart), unix.W_OK) != nil:
+		return fmt.Errorf("--chart: %s is not a folder that can be written", filepath.Dir(f.Chart))
 	case f.Chart != "" && !slices.Contains(f.Sections, "speed"):
 		return errors.New("--chart needs the section speed")
 	}
@@ -151,6 +159,9 @@ func run(f flags) error {
 func (b *bench) runStage(ctx context.Context, sections []section) error {
 	if len(sections) == 1 {
 		return b.runSection(ctx, sections[0], "alone")
+	}
+	if len(sections) > 1 {
+		fmt.Fprintf(os.Stderr, "bench: %d sections run at once, and print when all have ended\n", len(sections))
 	}
 	pages := make([]bytes.Buffer, len(sections))
 	err := sideBySide(sections, func(i int, s section) error {

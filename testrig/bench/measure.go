@@ -126,10 +126,10 @@ func (b *bench) bursts(ctx context.Context, s *stand, way direction, load worklo
 	return rates, passed, nil
 }
 
-// passBurst is pass. For a gateway that dozes, the clock starts when it first turns to a
+// passBurst is pass. For a gateway that may doze, the clock starts when it first turns to a
 // message at the modem: the doze is in its delay, and would swamp a small burst's rate.
 func (s *stand) passBurst(ctx context.Context, way direction, messages []message) (time.Duration, error) {
-	if !s.dozes {
+	if !s.mayDoze {
 		return s.pass(ctx, way, messages)
 	}
 	var woke atomic.Pointer[time.Time]

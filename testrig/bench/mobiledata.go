@@ -58,7 +58,7 @@ func (b *bench) mobileData(ctx context.Context, p page) error {
 		showBytes(aDay(frugal)), judged(showBytes(longestMonth*aDay(frugal)), longestMonth*aDay(frugal) < goalFrugalDataAMonth))
 	p.note("Goals: %s a day by default, and %s in %d days when frugal. Bytes are both ways, with IPv4 and TCP headers, from the kernel's counts for the socket. "+
 		"A heartbeat costs %s and a ping %s; the table counts a ping in every keepalive, which is the most there can be. Watched for %v, the default "+
-		"settings sent %.0f packets, at %s a day. Connecting, with a certificate chain of one, costs %s more.",
+		"settings' packets, %.0f in all, came to %s a day. Connecting, with a certificate chain of one, costs %s more.",
 		showBytes(goalDataADay), showBytes(goalFrugalDataAMonth), longestMonth, showBytes(heartbeats.eachPacket()), showBytes(pings.eachPacket()),
 		b.idleWatch(), watched.packets, showBytes(watched.idling*float64(day/b.idleWatch())), showBytes(watched.connecting))
 	return nil

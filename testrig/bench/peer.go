@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/fsnotify/fsnotify"
+	"golang.org/x/sys/unix"
 )
 
 // programs are a peer's processes. Each has a group of its own, so that its
@@ -56,8 +57,21 @@ func (p *programs) kill() {
 	}
 	for _, process := range p.running {
 		_ = process.Wait()
+		sweepAfter(process.Process.Pid)
 	}
 	p.running = nil
+}
+
+// sweepAfter removes what a killed gammu or smstools leaves outside its folder.
+func sweepAfter(pid int) {
+	_ = os.Remove(fmt.Sprintf("/tmp/mm_smsd_%d.sem", pid))
+	segments, _ := os.ReadFile("/proc/sysvipc/shm") // a kernel without it has none
+	for line := range strings.Lines(string(segments)) {
+		var key, id, mode, size, creator int
+		if _, err := fmt.Sscan(line, &key, &id, &mode, &size, &creator); err == nil && creator == pid {
+			_, _ = unix.SysvShmCtl(id, unix.IPC_RMID, nil)
+		}
+	}
 }
 
 func (p *programs) pids() (all []int) {

@@ -13,6 +13,7 @@ const (
 	slowSync = 5 * time.Millisecond
 	// uartBurst takes about a second.
 	uartBurst = 60
+	ratesNote = "A peer's rate leaves out the wait for its next look, and is that of bursts small enough not to stall it; cellpost's runs from the offer."
 )
 
 var (
@@ -46,7 +47,7 @@ func entrants(gateways []gateway) (all []entrant) {
 
 func (b *bench) clock(ctx context.Context, who *entrant, e effort) error {
 	return during("on "+who.line.name, b.onGateway(ctx, who.gateway, who.line.options(), func(s *stand) (err error) {
-		if s.dozes = e.doze > 0; who.line.paced() {
+		if s.mayDoze = who.name != ours.name; who.line.paced() {
 			s.largestBurst = min(s.largestBurst, uartBurst)
 		}
 		if who.paces, err = b.measureBothWays(ctx, s, plain, e); err == nil && s.strace != nil && s.syncs() == 0 {
@@ -107,7 +108,8 @@ func (b *bench) speed(ctx context.Context) (err error) {
 		b.showRace(r)
 		b.races = append(b.races, r)
 	}
-	b.note("± is half the range of the middle half, where there was more than one sample.")
+	b.note("± is half the range of the middle half, where there was more than one sample. " + ratesNote +
+		" The line itself is the time of the shortest dialogue that reads one stored message, or sends one: a burst that is listed at once, or a peer that stores nothing, can beat it.")
 	b.header("Target", "Against", "Ratio", "Goal")
 	for _, r := range b.races {
 		for _, v := range r.verdicts() {
@@ -115,11 +117,12 @@ func (b *bench) speed(ctx context.Context) (err error) {
 		}
 	}
 	if b.Chart != "" {
-		if err := os.WriteFile(b.Chart, drawChart(b.races), 0o644); err != nil {
-			return err
-		}
+		err = os.WriteFile(b.Chart, drawChart(b.races), 0o644)
 	}
-	return b.withSlowSyncs(ctx, b.races[len(b.races)-1].own)
+	err = errors.Join(err, b.withSlowSyncs(ctx, b.races[len(b.races)-1].own))
+	b.note("Added delay is that beyond the line's own. Its rival is the best tuned peer that stores a message before it hands it on; for incoming " +
+		"on USB, the best that also syncs. A rate's rival is the fastest peer and, if that stores nothing, the fastest that does.")
+	return err
 }
 
 func (b *bench) showRace(r race) {
@@ -184,7 +187,7 @@ func (b *bench) stock(ctx context.Context) error {
 		}
 		b.row(append([]string{who.name + who.caveat(), who.line.name}, cells...)...)
 	}
-	b.note("These rates leave out the wait for the peer's next look, and sections that overlap this one may add some milliseconds to a delay. " +
+	b.note(ratesNote + " Sections that overlap this one may add some milliseconds to a delay. " +
 		"In brackets, if the speed section has run: the figure over cellpost's.")
 	return nil
 }

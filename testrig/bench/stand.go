@@ -22,8 +22,8 @@ type stand struct {
 	strace []string
 	// largestBurst is lowered by a gateway that cannot take any size.
 	largestBurst int
-	// dozes is set for a gateway that looks for work only every few seconds.
-	dozes bool
+	// mayDoze is set for a peer, which may look for work only every few seconds.
+	mayDoze bool
 
 	handedOff *ledger // incoming, at the gateway's far side
 	sent      *ledger // outgoing, at the modem

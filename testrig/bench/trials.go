@@ -60,7 +60,7 @@ func (t *trial) syncsFirst(ctx context.Context) (string, error) {
 	case err != nil:
 		return "", err
 	case synced != t.gateway.syncs:
-		return "", fmt.Errorf("the speed section takes syncs to be %t, but strace shows otherwise", t.gateway.syncs)
+		return "", fmt.Errorf("a sync before the delete was expected: %t; strace saw one: %t", t.gateway.syncs, synced)
 	case synced:
 		return "yes", nil
 	}
