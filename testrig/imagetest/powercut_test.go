@@ -34,7 +34,7 @@ func TestTenPowerCutsUnderTraffic(t *testing.T) {
 
 	var texts []string
 	for cut := range cuts {
-		b.boot()
+		b.bootWithUSB()
 		sent := len(b.modem.Submissions())
 		for range burst {
 			text := fmt.Sprint("message-", len(texts))
@@ -54,13 +54,35 @@ func TestTenPowerCutsUnderTraffic(t *testing.T) {
 		}
 		t.Logf("cut %d: of %d each way, %d have been sent and %d received", cut+1, len(texts), len(b.modem.Submissions()), len(payloads[protocol.SMSReceived](b)))
 	}
-	b.boot()
+	b.bootWithUSB()
 	b.await("every message", bootLimit, func() bool {
 		return len(payloads[protocol.SMSReceived](b)) >= len(texts) && len(b.outcomes()) == len(texts) && b.modem.Stored()+b.modem.Held() == 0
 	})
 	b.status() // whatever came twice is here by now
 	b.checkOnceEach(texts, cuts)
 	b.checkGrown(t)
+}
+
+// bootWithUSB cuts the power again if QEMU's USB hub, which has the modem and the
+// network, fails to connect. On a loaded machine it now and then does.
+func (b *bench) bootWithUSB() {
+	b.t.Helper()
+	const tries = 3
+	for range tries {
+		b.start(b.pi3())
+		var seen string
+		b.await("the USB hub", bootLimit, func() bool {
+			seen, _ = b.try("dmesg | grep -oE 'hub 1-1:1.0: USB hub found|usb1-port1: attempt power cycle' | head -1")
+			return seen != ""
+		})
+		if strings.Contains(seen, "found") {
+			b.awaitBoot()
+			return
+		}
+		b.t.Log("QEMU's USB hub did not connect")
+		b.cut()
+	}
+	b.t.Fatal("the USB hub never connects")
 }
 
 // outcomes holds the last state of each message that the gateway will not send again.
