@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -37,5 +38,22 @@ func shedTables(tableBytes int64) {
 	statm, _ := os.ReadFile("/proc/self/statm")
 	if _, err := fmt.Sscan(string(statm), &size, &resident, &mapped); err == nil && mapped*os.Getpagesize() > mostMappedBytes {
 		advise(".sst", unix.MADV_PAGEOUT)
+	}
+}
+
+// rewriting runs work that goes through every table, keeping few of them resident. It
+// must not take the store's lock, whose holder may be waiting for that work.
+func rewriting(tableBytes int64, work func() error) error {
+	ended := make(chan error)
+	go func() { ended <- work() }()
+	ticker := time.NewTicker(20 * time.Millisecond)
+	defer ticker.Stop()
+	for {
+		select {
+		case err := <-ended:
+			return err
+		case <-ticker.C:
+			shedTables(tableBytes)
+		}
 	}
 }

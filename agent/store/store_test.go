@@ -199,6 +199,41 @@ func TestDeletedValuesLeaveTheFilesAndRunningTimeAddsUp(t *testing.T) {
 	})
 }
 
+func TestADrainIsNotInterruptedAndThenGivesItsSpaceBack(t *testing.T) {
+	const steps, each = 200, 200 // a step takes Soon, so the drain outlasts eraseGrace
+	dir, random := t.TempDir(), rand.NewChaCha8([32]byte{})
+	synctest.Test(t, func(t *testing.T) {
+		s := open(t, dir)
+		defer s.Close()
+		inSteps := func(change func(tx *Tx, key string), check func()) {
+			for step := range steps {
+				must(t, s.Update(func(tx *Tx) error {
+					for i := range each {
+						change(tx, NumberKey(uint64(step*each+i)))
+					}
+					return nil
+				}))
+				time.Sleep(Soon)
+				check()
+			}
+		}
+		body := make([]byte, 100)
+		inSteps(func(tx *Tx, key string) { _, _ = random.Read(body); texts.Put(tx, key, fmt.Sprintf("%x", body)) }, func() {})
+		var fresh int
+		inSteps(func(tx *Tx, key string) { texts.Delete(tx, key); tx.Erase() }, func() {
+			before := fresh
+			if fresh = s.db.Levels()[0].NumTables; fresh < before {
+				t.Fatal("the tables were rewritten in the middle of the drain")
+			}
+		})
+		time.Sleep(eraseAfterQuiet)
+		synctest.Wait()
+		if left := s.db.Levels()[0].Size + s.db.Levels()[1].Size; left > 64<<10 {
+			t.Errorf("%d bytes of tables are left", left)
+		}
+	})
+}
+
 func TestAnEntryThatPanicsDoesNotBlockTheAgenda(t *testing.T) {
 	s := open(t, t.TempDir())
 	defer s.Close()

@@ -65,8 +65,7 @@ func (u *upkeep) committed(batch *changes, rotated bool) {
 		u.dirtySince = time.Now()
 	}
 	if rotated {
-		u.compactIfDue()
-		u.shed()
+		shedTables(u.compactIfDue())
 	}
 }
 
@@ -82,21 +81,22 @@ func (u *upkeep) measure() (bytes int64, fresh int, room bool) {
 }
 
 // compactIfDue lets more fresh tables gather as the store grows: each costs
-// every read a little, while each compaction rewrites everything.
-func (u *upkeep) compactIfDue() {
+// every read a little, while each compaction rewrites everything. It returns their size.
+func (u *upkeep) compactIfDue() int64 {
 	bytes, fresh, room := u.measure()
 	if fresh < min(4+int(bytes>>20), 64) || !room || !u.compacting.CompareAndSwap(false, true) {
-		return
+		return bytes
 	}
 	u.deleted = 0
 	u.background.Go(func() {
 		defer u.compacting.Store(false)
 		awaitFlush(u.store.dir) // the log that has just ended
-		if err := u.rewriting(func() error { return u.store.db.Flatten(1) }); err != nil {
+		if err := rewriting(bytes, func() error { return u.store.db.Flatten(1) }); err != nil {
 			u.store.log.Error("compaction failed", "error", err)
 		}
 		u.measure()
 	})
+	return bytes
 }
 
 // beforeCommit keeps a new table from appearing during a compaction, which
@@ -110,29 +110,6 @@ func (u *upkeep) beforeCommit() {
 	}
 }
 
-// rewriting runs work that goes through every table, keeping few of them resident.
-func (u *upkeep) rewriting(work func() error) error {
-	ended := make(chan error)
-	go func() { ended <- work() }()
-	ticker := time.NewTicker(20 * time.Millisecond)
-	defer ticker.Stop()
-	for {
-		select {
-		case err := <-ended:
-			return err
-		case <-ticker.C:
-			u.shed()
-		}
-	}
-}
-
-func (u *upkeep) shed() {
-	u.store.mu.Lock()
-	bytes := u.store.space.tableBytes
-	u.store.mu.Unlock()
-	shedTables(bytes)
-}
-
 // eraseIfDue returns how long to wait before asking again.
 func (u *upkeep) eraseIfDue(lastCommit time.Time) time.Duration {
 	if u.dirtySince.IsZero() {
@@ -143,17 +120,18 @@ func (u *upkeep) eraseIfDue(lastCommit time.Time) time.Duration {
 	u.store.mu.Unlock()
 	cost := time.Duration(float64(bytes) / eraseBytesPerDay * float64(24*time.Hour))
 	delay := min(max(u.spentUntil.Add(cost).Sub(u.dirtySince), eraseSoonest), eraseLatest)
-	if u.deleted*deletedKeyBytes >= max(bytes/4, worthReclaiming) { // a drain has paid for it
-		delay = eraseSoonest
-	}
 	if short { // erasing is what gives the space of acked events back
 		delay = min(delay, whileShort.Wait(u.inVain))
 	} else {
 		u.inVain = 0
 	}
-	wait := time.Until(u.dirtySince.Add(delay))
+	wait, untilQuiet := time.Until(u.dirtySince.Add(delay)), time.Until(lastCommit.Add(eraseAfterQuiet))
 	if wait > -eraseGrace {
-		wait = max(wait, time.Until(lastCommit.Add(eraseAfterQuiet)))
+		wait = max(wait, untilQuiet)
+	}
+	// A drain has paid for it, but must end first: all transactions wait while Badger erases.
+	if u.deleted*deletedKeyBytes >= max(bytes/4, worthReclaiming) {
+		wait = min(wait, max(time.Until(u.dirtySince.Add(eraseSoonest)), untilQuiet))
 	}
 	if wait > 0 {
 		return wait
@@ -172,10 +150,11 @@ func (u *upkeep) eraseIfDue(lastCommit time.Time) time.Duration {
 func (u *upkeep) erase() bool {
 	defer u.store.watchdog.Working("store", watchdog.Usual)()
 	u.background.Wait()
-	if _, _, room := u.measure(); !room || !u.store.checkpoint(map[string][]byte{eraseKey: {0}}) {
+	bytes, _, room := u.measure()
+	if !room || !u.store.checkpoint(map[string][]byte{eraseKey: {0}}) {
 		return false
 	}
-	err := errors.Join(u.rewriting(func() error { return u.store.db.DropPrefix([]byte(eraseKey)) }), u.store.wal.close())
+	err := errors.Join(rewriting(bytes, func() error { return u.store.db.DropPrefix([]byte(eraseKey)) }), u.store.wal.close())
 	u.measure()
 	u.store.mu.Lock()
 	defer u.store.mu.Unlock()
