@@ -25,6 +25,7 @@ var allBurdens = []burden{
 	{"retrying", 1, (*cellpost).refuseOnce},
 	{"awaiting reports", 0.1, (*cellpost).withholdReports},
 	{"half-assembled", 0.05, (*cellpost).withholdParts},
+	{"unfinished", 0, func(*cellpost, context.Context, int) (func() error, error) { return nil, nil }}, // to compare with
 }
 
 // borne is how a gateway did under a burden.
@@ -58,7 +59,7 @@ func (b *bench) burdens(ctx context.Context) error {
 			if laid(); err != nil {
 				return err
 			}
-			result.laying = used.each(result.count)
+			result.laying = used.each(max(result.count, 1))
 			laying.Wait()
 			turn.Lock()
 			defer turn.Unlock()
@@ -109,7 +110,7 @@ func (b *bench) showBurdens(results []borne) {
 		b.row(append([]string{name(i)}, r.paces.cellsWithCPU()...)...)
 	}
 	b.header("The crowd itself", "CPU to take each", "Time to finish each", "Idle CPU", "Peak resident", "From kill -9 to a message each way")
-	for i, r := range results {
+	for i, r := range results[:len(results)-1] {
 		b.row(name(i), showTime(r.laying.cpu), exactly(r.lifted.elapsed.Seconds()).show(showSeconds), showShare(r.idle), showBytes(r.peak), exactly(r.restart.Seconds()).show(showSeconds))
 	}
 	b.showRequests("Requests, beside "+name(0), results[0].requests)

@@ -34,7 +34,7 @@ func showTime(d time.Duration) string {
 	if d >= time.Second {
 		return fmt.Sprintf("%.2f s", d.Seconds())
 	}
-	if d < time.Millisecond/10 {
+	if d.Abs() < time.Millisecond/10 {
 		return fmt.Sprintf("%.3f ms", d.Seconds()*1000)
 	}
 	return fmt.Sprintf("%.2f ms", d.Seconds()*1000)

@@ -151,21 +151,24 @@ func (g gateway) caveat() string {
 	return ""
 }
 
+// withSlowSyncs ends the table of targets, and adds one of its own. own is the UART's pace.
 func (b *bench) withSlowSyncs(ctx context.Context, own paces) error {
-	slowed := entrant{gateway: ours.traced(slowSync), line: uart}
-	if err := b.clock(ctx, &slowed, tunedEffort); errors.Is(err, errNoStrace) {
+	slowed := entrants([]gateway{ours.traced(slowSync)})
+	if err := b.timeEach(ctx, slowed); errors.Is(err, errNoStrace) {
 		b.note("Skipped slow syncs: %v.", errNoStrace)
 		return nil
 	} else if err != nil {
 		return err
 	}
 	for way := range bothWays {
-		v := lineRateVerdict(way, slowed.paces, own)
+		v := lineRateVerdict(way, slowed[len(slowed)-1].paces, own)
 		v.target += fmt.Sprint(", when a sync takes ", slowSync)
 		b.row(v.cells()...)
 	}
-	b.header(append([]string{fmt.Sprint("UART, each sync held back ", slowSync)}, paceColumns...)...)
-	b.row(append([]string{ours.name}, slowed.paces.cells()...)...)
+	b.header(append([]string{fmt.Sprint(ours.name, ", when a sync takes ", slowSync)}, paceColumns...)...)
+	for _, who := range slowed {
+		b.row(append([]string{who.line.name}, who.paces.cells()...)...)
+	}
 	return nil
 }
 
