@@ -54,6 +54,8 @@ func newSite(t testing.TB, options broker.Options) *site {
 	must(t, err)
 	t.Cleanup(s.proxy.Close)
 	s.gateway = startGateway(t, s.broker.URL(), "gw")
+	// It has no heartbeat, so its status is all that a backend meets it by.
+	must(t, harness.AwaitRetained(harness.Login{URL: s.broker.URL()}, s.gateway.topic(protocol.ChannelStatus)))
 	return s
 }
 

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/url"
+	"sync/atomic"
 	"time"
 
 	mqtt "github.com/eclipse/paho.mqtt.golang"
@@ -30,13 +31,16 @@ type Login struct {
 }
 
 // Subscriber is a plain MQTT client: it neither orders, acks nor repeats.
-type Subscriber struct{ client mqtt.Client }
+type Subscriber struct {
+	login  Login
+	client mqtt.Client
+}
 
 // Subscribe calls receive, in order, with each message that matches filter.
 // receive may call Publish.
 func Subscribe(login Login, filter string, receive func(s *Subscriber, topic string, payload []byte)) (*Subscriber, error) {
 	const limit = 10 * time.Second
-	s := &Subscriber{mqtt.NewClient(mqtt.NewClientOptions().
+	s := &Subscriber{login, mqtt.NewClient(mqtt.NewClientOptions().
 		AddBroker(login.URL).SetUsername(login.Username).SetPassword(login.Password).SetTLSConfig(login.TLS).
 		SetClientID("rig-" + rand.Text()[:8]).SetLogger(slog.New(slog.DiscardHandler)).SetProtocolVersion(4).SetAutoReconnect(false).SetConnectTimeout(limit).
 		SetCustomOpenConnectionFn(dialBuffered))}
@@ -56,11 +60,31 @@ func (s *Subscriber) Publish(topic string, payload []byte) mqtt.Token {
 	return s.client.Publish(topic, 1, false, payload)
 }
 
-// PublishRetained sends at QoS 1, and waits.
+// PublishRetained sends at QoS 1, and waits until a new subscriber would get it.
 func (s *Subscriber) PublishRetained(topic string, payload []byte) error {
 	token := s.client.Publish(topic, 1, true, payload)
-	token.Wait()
-	return token.Error()
+	if token.Wait(); token.Error() != nil {
+		return token.Error()
+	}
+	return AwaitRetained(s.login, topic)
+}
+
+// AwaitRetained waits until the broker gives a new subscriber a message of this topic.
+// nats-server does so only a moment after its PUBACK, and one who comes between gets nothing.
+func AwaitRetained(login Login, topic string) error {
+	const tries, each = 300, 200 * time.Millisecond
+	var came atomic.Bool
+	for range tries {
+		probe, err := Subscribe(login, topic, func(*Subscriber, string, []byte) { came.Store(true) })
+		if err != nil {
+			return err
+		}
+		Await(each, came.Load)
+		if probe.Close(); came.Load() {
+			return nil
+		}
+	}
+	return errors.New("the broker has retained nothing in " + topic)
 }
 
 // AckFor is the payload that acks one event.
