@@ -168,6 +168,7 @@ func TestJunkStopsNothingAndIsNotLogged(t *testing.T) {
 		g := s.gateway
 		stale := protocol.Event{Envelope: g.envelope(protocol.CallReceived{}), Epoch: "stale", Seq: 1, ID: "stale-1"}
 		finish(t, g.client.Publish(g.topic(protocol.ChannelEvents), 1, true, encode(stale)))
+		must(t, harness.AwaitRetained(harness.Login{URL: s.broker.URL()}, g.topic(protocol.ChannelEvents)))
 		var log bytes.Buffer
 		var failed atomic.Bool
 		s.start(func(o *backend.Options) {
